@@ -1,0 +1,31 @@
+# Compiler settings, and the helpers that give every folder the same shape.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(SYSTILE_CCACHE ccache)
+if(SYSTILE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${SYSTILE_CCACHE}")
+endif()
+
+# No fused multiply-add: a program's bytes must not depend on the processor that compiled it.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+
+# Defines systile_<name> from the folder's src/, with its public headers under include/.
+function(systile_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  add_library(systile_${name} STATIC ${sources})
+  add_library(Systile::${name} ALIAS systile_${name})
+  target_compile_features(systile_${name} PUBLIC cxx_std_20)
+  target_include_directories(systile_${name}
+    PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+    PRIVATE src)
+endfunction()
