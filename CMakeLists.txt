@@ -12,7 +12,6 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(isa)
 add_subdirectory(host)
-add_subdirectory(compiler)
 
 if(SYSTILE_BUILD_TESTS)
   enable_testing()

@@ -29,4 +29,7 @@ struct Node {
   std::vector<int64_t> integers(const std::string& key, const std::vector<int64_t>& fallback = {}) const;
 };
 
+/// "node 'conv1' (Conv)": how every message about a node begins.
+std::string describe(const Node& node);
+
 }  // namespace systile::host

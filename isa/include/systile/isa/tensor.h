@@ -63,6 +63,7 @@ class Tensor {
   /// Throws Error if the element count differs.
   Tensor reshaped(Shape shape) const;
   /// Converts each value. Floats become integers by truncation, saturating; NaN becomes 0.
+  /// Integers wrap into a narrower type.
   Tensor cast(DType type) const;
 
   /// Same type, shape and bytes.
