@@ -1,0 +1,57 @@
+#pragma once
+
+// Reads an ONNX or TFLite model:
+//
+//   Graph graph = import_model("net.onnx", {.shapes = {{"image", {1, 3, 224, 224}}}});
+//   simplify(graph);
+//
+// Whatever the format and opset, the graph holds only operators of host/operators.h, with their newest
+// meaning. Constants are folded and every shape is known. Float16 and float64 values become float32, except
+// the graph's inputs and outputs, which keep their type behind a Cast.
+//
+// A quantised model becomes a float graph whose values carry Value::quantization. An integer input is then
+// read by a DequantizeLinear node, and an integer output written by a QuantizeLinear node, whose float side
+// carries the same grid. A quantised constant holds scale * (integer - zero point), so rounding recovers the
+// integers (for an int32 bias, up to float32's 24 bits).
+
+#include <systile/compiler/graph.h>
+
+#include <filesystem>
+#include <span>
+
+namespace systile {
+
+/// Protocol Buffers and FlatBuffers both stop here.
+inline constexpr int64_t kMaxModelBytes = (int64_t{1} << 31) - 1;
+inline constexpr int64_t kMaxModelNodes = 100'000;
+/// The most that constants may take as they are read, converted and folded.
+inline constexpr int64_t kMaxConstantBytes = int64_t{3} << 30;
+
+struct ImportOptions {
+  /// By input name. An input without an entry may be symbolic only in its first dimension, which becomes 1.
+  std::map<std::string, Shape> shapes;
+};
+
+struct InputDescription {
+  std::string name;
+  DType type = DType::Float32;
+  /// -1 for a symbolic dimension.
+  Shape shape;
+  /// False if the file does not even give the rank; `shape` is then empty.
+  bool has_shape = true;
+};
+
+/// Throws Error, with one line that names the file and the node.
+Graph import_model(const std::filesystem::path& path, const ImportOptions& options = {});
+/// `source` names the model in messages. External data is refused, since there is no folder to hold it.
+Graph import_model(std::span<const std::byte> bytes, const std::string& source,
+                   const ImportOptions& options = {});
+
+/// The inputs as the file declares them, in its order and without initialisers. Nodes are not looked at.
+std::vector<InputDescription> describe_inputs(const std::filesystem::path& path);
+std::vector<InputDescription> describe_inputs(std::span<const std::byte> bytes, const std::string& source);
+
+/// The text of docs/operators.md, from the importers' own tables.
+std::string operators_page();
+
+}  // namespace systile
