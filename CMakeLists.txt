@@ -12,6 +12,7 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(isa)
 add_subdirectory(host)
+add_subdirectory(kernels)
 
 if(SYSTILE_BUILD_TESTS)
   enable_testing()

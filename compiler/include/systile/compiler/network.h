@@ -1,0 +1,55 @@
+#pragma once
+
+// A model after quantisation and fusion, before anything has an address or a tile size.
+
+#include <systile/host/subgraph.h>
+#include <systile/isa/program.h>
+#include <systile/kernels/operations.h>
+
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace systile {
+
+/// Storage that views refer to by its index. Operations may fill it piece by piece, and none overwrites an
+/// element: reuse is the memory planner's business.
+struct NetworkBuffer {
+  int64_t elements = 0;
+  /// Empty unless it is constant.
+  std::vector<int16_t> constant;
+};
+
+/// One node of the model with all that was fused into it.
+struct Layer {
+  std::string name;
+  std::string op;
+  int64_t macs = 0;
+  std::vector<kernels::Operation> operations;
+};
+
+/// A binding whose offset counts from the start of `buffer`.
+struct BufferBinding {
+  int32_t buffer = 0;
+  Binding binding;
+};
+
+struct AcceleratorStage {
+  std::vector<BufferBinding> inputs;
+  std::vector<BufferBinding> outputs;
+  std::vector<Layer> layers;
+};
+
+using Stage = std::variant<AcceleratorStage, host::Subgraph>;
+
+struct Network {
+  /// The model's file, for messages.
+  std::string source;
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+  std::vector<NetworkBuffer> buffers;
+  std::vector<Stage> stages;
+  std::vector<HostOp> host_ops;
+};
+
+}  // namespace systile

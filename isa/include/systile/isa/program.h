@@ -1,0 +1,109 @@
+#pragma once
+
+#include <systile/isa/architecture.h>
+#include <systile/isa/tensor.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace systile {
+
+/// The names are those of the JSON keys; docs/estimates.md gives each meaning.
+struct CompilerStats {
+  int64_t constsUsedSize = 0;
+  int64_t varsUsedSize = 0;
+  int64_t layersNumber = 0;
+  int64_t programSizeBytes = 0;
+  int64_t constsScalarSize = 0;
+  double constsUtilization = 0;
+  int64_t cycles = 0;
+  double energy = 0;
+  int64_t macs = 0;
+  double macEfficiency = 0;
+};
+
+/// The estimate for one layer on the accelerator. The layers' cycles add up to the program's.
+struct LayerStats {
+  std::string name;
+  std::string op;
+  int64_t cycles = 0;
+  int64_t macs = 0;
+  int64_t dram_bytes = 0;
+  /// Activation memory that holds tensors while it runs.
+  int64_t chip_bytes = 0;
+  /// Its descriptor, as text.
+  std::string tile;
+  /// What limits it: "array", "vector", "memory" or "latency".
+  std::string bound;
+};
+
+/// A node that computes on the host, with `op` as the model's file spells it.
+struct HostOp {
+  std::string name;
+  std::string op;
+  std::string reason;
+};
+
+struct TensorSpec {
+  std::string name;
+  DType type = DType::Float32;
+  Shape shape;
+};
+
+/// Where a host value lies in the variables buffer, and how its numbers are kept there:
+///   stored = saturate(round_to_even(value / scale) + zero_point),  value = (stored - zero_point) * scale.
+/// A stored type that is a float, or int32, is the value's own type, and its bits are copied.
+struct Binding {
+  TensorSpec value;
+  DType stored_type = DType::Int8;
+  float scale = 1;
+  int32_t zero_point = 0;
+  /// The value, reshaped to `extents`, has element i at byte `offset` + size_of(stored_type) * (i . strides).
+  int64_t offset = 0;
+  Shape extents;
+  std::vector<int64_t> strides;
+};
+
+/// The host writes `inputs`, the accelerator runs `code`, and the host reads `outputs`. The variables buffer
+/// keeps its contents from one segment to the next; on-chip memories do not.
+struct AcceleratorSegment {
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
+  std::vector<uint64_t> code;
+  /// For each instruction, its index in Program::layers.
+  std::vector<int32_t> layer_of;
+};
+
+/// Nodes for the host, as host::serialize writes them.
+struct HostSegment {
+  std::string subgraph;
+};
+
+using Segment = std::variant<AcceleratorSegment, HostSegment>;
+
+/// All that is needed to run a model. Segments run in order and pass values to each other by name.
+struct Program {
+  Architecture architecture;
+  std::vector<TensorSpec> inputs;
+  std::vector<TensorSpec> outputs;
+  std::vector<Segment> segments;
+  std::vector<std::byte> constants;
+  int64_t variables_bytes = 0;
+
+  CompilerStats stats;
+  std::vector<LayerStats> layers;
+  std::vector<HostOp> host_ops;
+};
+
+/// The bytes of a .stp file. Equal programs give equal bytes.
+std::string serialize(const Program& program);
+/// Throws Error, naming `source`, unless the bytes are a whole, consistent program.
+Program parse_program(std::string_view bytes, const std::string& source);
+
+void save_program(const Program& program, const std::filesystem::path& path);
+Program load_program(const std::filesystem::path& path);
+
+}  // namespace systile

@@ -1,0 +1,2 @@
+systile_library(kernels)
+target_link_libraries(systile_kernels PUBLIC systile_isa)

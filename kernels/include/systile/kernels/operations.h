@@ -1,0 +1,153 @@
+#pragma once
+
+// The three things that the accelerator does, at any size and in integers. Kernels and the compiler describe
+// their work in these terms, and emitter.h turns each into tiled instructions.
+
+#include <systile/isa/instructions.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+namespace systile::kernels {
+
+/// An image in a buffer: element (y, x, c) is at offset + y * row_pitch + x * pixel_pitch + c. All are
+/// counted in the architecture's elements. Pitches are not negative; one of 0 repeats an input along that
+/// axis.
+struct View {
+  int32_t buffer = 0;
+  int64_t offset = 0;
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t channels = 1;
+  int64_t row_pitch = 0;
+  int64_t pixel_pitch = 0;
+
+  static View dense(int32_t buffer, int64_t height, int64_t width, int64_t channels) {
+    return {buffer, 0, height, width, channels, width * channels, channels};
+  }
+  int64_t size() const { return height * width * channels; }
+  /// One past the last element's place in the buffer.
+  int64_t end() const { return offset + (height - 1) * row_pitch + (width - 1) * pixel_pitch + channels; }
+  bool operator==(const View&) const = default;
+};
+
+/// Output (y, x) reads input (y * stride_y - pad_top + ty * dilation_y, likewise x) for each tap. Whatever
+/// falls outside the input, on any side, is padding, and counts as the input's zero point. A pad may be
+/// negative.
+struct Geometry {
+  int64_t kernel_height = 1;
+  int64_t kernel_width = 1;
+  int64_t stride_y = 1;
+  int64_t stride_x = 1;
+  int64_t dilation_y = 1;
+  int64_t dilation_x = 1;
+  int64_t pad_top = 0;
+  int64_t pad_left = 0;
+
+  int64_t taps() const { return kernel_height * kernel_width; }
+  bool operator==(const Geometry&) const = default;
+};
+
+/// Values for each output channel. One entry serves all channels.
+template <typename T>
+using PerChannel = std::vector<T>;
+
+/// From a sum to an output element:  level = clamp(round((sum + bias) * scale) + zero, low, high).
+/// Ties round upwards, and the scale is kept to 17 significant bits.
+struct Epilogue {
+  PerChannel<int64_t> bias{0};
+  /// Not negative, and below 2^16.
+  PerChannel<double> scale{1.0};
+  int32_t zero = 0;
+  /// Within the element's range; with a table in int8, these and `zero` may span -512 to 511.
+  int32_t low = 0;
+  int32_t high = 0;
+  /// Whether clamping at that end loses information, as opposed to being a Relu or a Clip.
+  bool count_low = false;
+  bool count_high = false;
+  /// Empty, or the output for each level from `low` to `high`. int8 holds it exactly; int16 holds the levels
+  /// that are multiples of 128, and interpolates between them.
+  std::vector<int16_t> table;
+  /// Write sum + bias as int32, saturated, and ignore the rest. The output view still counts elements, so it
+  /// has 4 (int8) or 2 (int16) times as many channels.
+  bool raw = false;
+};
+
+/// Constant weights, less their zero points, in the order [output channel][ty][tx][channel within the group].
+/// Values outside the element's range, up to twice it, are exact but take more passes over the array.
+using ConstantWeights = std::shared_ptr<const std::vector<int16_t>>;
+
+/// Weights that an earlier operation wrote, in the order [output / columns][input channel][output % columns],
+/// from an offset that is a multiple of `columns`. Only for a 1 x 1 kernel and one group. The buffer stays in
+/// DRAM. A zero point other than 0, here or on the input, takes more passes over the array.
+struct ComputedWeights {
+  int32_t buffer = 0;
+  int64_t offset = 0;
+  int32_t zero = 0;
+};
+
+/// Adds (element - zero) * weight to each sum. The view has the output's size.
+struct Residual {
+  View view;
+  int32_t zero = 0;
+  /// Signed, of lane_format().weight_bits.
+  PerChannel<int32_t> weight{1};
+};
+
+/// A convolution on the array: the sum over taps and channels of (input - input_zero) * weight. A matrix
+/// product is a 1 x 1 convolution whose pixels are its rows.
+struct MatrixOp {
+  View input;
+  View output;
+  int32_t input_zero = 0;
+  Geometry geometry;
+  int64_t groups = 1;
+  std::variant<ConstantWeights, ComputedWeights> weights;
+  std::optional<Residual> residual;
+  Epilogue epilogue;
+};
+
+/// Adds (element - zero) * weight to each sum, or is the other factor of TapMode::Product. The view has the
+/// output's size.
+struct SecondOperand {
+  View view;
+  int32_t zero = 0;
+  int32_t weight = 1;
+};
+
+enum class FloatFloor : uint8_t { None, Float32, Float16 };
+
+/// Each channel on its own, in the vector engine: depthwise convolution, pooling, arithmetic and copies.
+/// The output may be the very view of an operand that is read through a 1 x 1 window.
+struct VectorOp {
+  View input;
+  View output;
+  int32_t input_zero = 0;
+  Geometry geometry;
+  /// Any mode but None. Max ignores padding.
+  isa::TapMode mode = isa::TapMode::Scalar;
+  /// Scalar and Max: one weight. Lane: one a channel. These are signed, of lane_format().weight_bits.
+  /// Depthwise: [channel][ty][tx], within the element's range. Product: none.
+  std::vector<int32_t> weights{1};
+  std::optional<SecondOperand> second;
+  Epilogue epilogue;
+  /// Read the elements as floats and floor them. Every other field but the two views is then ignored.
+  FloatFloor floor = FloatFloor::None;
+};
+
+/// output(y, x, c) = input(y, c, x).
+struct TransposeOp {
+  View input;
+  View output;
+};
+
+using Operation = std::variant<MatrixOp, VectorOp, TransposeOp>;
+
+const View& output_of(const Operation& operation);
+/// The views that it reads. Computed weights are not among them.
+std::vector<View> inputs_of(const Operation& operation);
+
+}  // namespace systile::kernels
