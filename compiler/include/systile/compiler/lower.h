@@ -1,0 +1,31 @@
+#pragma once
+
+// Quantises a simplified graph, fuses it, and divides it between the accelerator and the host:
+//
+//   simplify(graph);
+//   const auto ranges = calibrate(graph, samples, {.bits = 8, .allow_non_finite = true});
+//   Program program = assemble(lower(graph, ranges, architecture), architecture);
+
+#include <systile/compiler/calibrate.h>
+#include <systile/compiler/network.h>
+
+namespace systile {
+
+struct LowerOptions {
+  /// Makes up a range for each value that has none. Layers and cycles are then right; the numbers are not.
+  bool assume_ranges = false;
+  /// After the graph's outputs, the network also gives the result of each layer and host node, as float32 and
+  /// under its name in the graph.
+  bool expose_layers = false;
+};
+
+/// Whether `lower` needs ranges for this graph. It does not if the model arrived quantised, or if the
+/// accelerator has nothing to round.
+bool needs_ranges(const Graph& graph, const Architecture& architecture);
+
+/// A value's given quantisation comes before its range. Throws Error, naming the file and the node, if a
+/// range is missing or if the accelerator cannot run a convolution or a matrix product.
+Network lower(const Graph& graph, const std::map<std::string, Range>& ranges,
+              const Architecture& architecture, const LowerOptions& options = {});
+
+}  // namespace systile
