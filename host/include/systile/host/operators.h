@@ -1,5 +1,7 @@
 #pragma once
 
+#include <systile/isa/tensor.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -29,5 +31,9 @@ std::span<const Operator> operators();
 
 /// Null if there is no such operator.
 const Operator* find_operator(std::string_view name);
+
+/// The type with this number in ONNX's TensorProto.DataType, as Cast's `to` gives it. Throws Error if
+/// Systile has no such type.
+DType dtype_of_onnx(int64_t number);
 
 }  // namespace systile::host

@@ -1,0 +1,214 @@
+// Operators that sum, search or sort along axes, in double or int64.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "arithmetic.h"
+#include "layout.h"
+
+namespace systile::host {
+namespace {
+
+/// Calls visit(a copy of `input` as double or int64, a value of that type).
+template <typename Visit>
+auto with_widened(const Tensor& input, Visit visit) {
+  if (is_float(input.type())) return visit(input.cast(DType::Float64), double{});
+  return visit(input.cast(DType::Int64), int64_t{});
+}
+
+enum class Reduction { Sum, Mean, Product, Max, Min, L1, L2, SumSquare };
+
+template <typename T>
+T reduce_values(Reduction kind, std::span<const T> values) {
+  const auto fold = [&](T start, auto step) {
+    return std::accumulate(values.begin(), values.end(), start, step);
+  };
+  const auto add_square = [](T sum, T x) { return wrapping_add(sum, wrapping_multiply(x, x)); };
+  switch (kind) {
+    case Reduction::Sum:
+      return fold(0, wrapping_add<T>);
+    case Reduction::Mean:
+      return fold(0, wrapping_add<T>) / static_cast<T>(values.size());
+    case Reduction::Product:
+      return fold(1, wrapping_multiply<T>);
+    case Reduction::Max:
+      return fold(values[0], larger<T>);
+    case Reduction::Min:
+      return fold(values[0], smaller<T>);
+    case Reduction::L1:
+      return fold(0, [](T sum, T x) { return x < 0 ? wrapping_subtract(sum, x) : wrapping_add(sum, x); });
+    case Reduction::L2:
+      return static_cast<T>(std::sqrt(std::abs(static_cast<double>(fold(0, add_square)))));
+    case Reduction::SumSquare:
+      return fold(0, add_square);
+  }
+  throw InternalError("unknown reduction");
+}
+
+/// What reducing no values gives. Casting saturates the infinities to an integer type's ends.
+double empty_reduction(Reduction kind, DType type) {
+  if (kind == Reduction::Max) return type == DType::Bool ? 0 : -HUGE_VAL;
+  if (kind == Reduction::Min) return HUGE_VAL;
+  if (kind == Reduction::Mean) return std::nan("");
+  return kind == Reduction::Product ? 1 : 0;
+}
+
+Shape reduced_shape(const Shape& input, const Integers& axes, bool keeps_axes) {
+  Shape shape;
+  for (int64_t axis = 0; axis < std::ssize(input); ++axis) {
+    const bool is_reduced = std::count(axes.begin(), axes.end(), axis) > 0;
+    if (!is_reduced || keeps_axes) shape.push_back(is_reduced ? 1 : input[axis]);
+  }
+  return shape;
+}
+
+Plan plan_reduction(const Call& call, Reduction kind, const Integers& axes, bool keeps_axes) {
+  if (kind != Reduction::Max && kind != Reduction::Min) call.expect_number();
+  const Shape shape = reduced_shape(call.shape(), axes, keeps_axes);
+  Integers reduced_last = first_integers(call.rank());
+  std::stable_partition(reduced_last.begin(), reduced_last.end(),
+                        [&](int64_t axis) { return std::count(axes.begin(), axes.end(), axis) == 0; });
+  return produce(call.type(), shape, [=](Inputs inputs) {
+    if (inputs[0]->size() == 0) return broadcast(scalar(empty_reduction(kind, inputs[0]->type())), shape);
+    return with_widened(transpose(*inputs[0], reduced_last), [&]<typename T>(const Tensor& rows, T) {
+      Tensor result(rows.type(), shape);
+      const size_t length = rows.size() / result.size();
+      const T* row = rows.values<T>().data();
+      for (T& value : result.mutable_values<T>()) {
+        value = reduce_values<T>(kind, {row, length});
+        row += length;
+      }
+      return result;
+    });
+  });
+}
+
+template <Reduction kKind>
+Plan reduce(const Call& call) {
+  Integers axes = call.has(1) ? resolve_axes(call.constant_integers(1, "axes"), call.rank()) : Integers{};
+  if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = first_integers(call.rank());
+  return plan_reduction(call, kKind, axes, call.flag("keepdims", true));
+}
+
+template <Reduction kKind>
+Plan global_pool(const Call& call) {
+  call.expect_float();
+  call.expect_rank_at_least(3);
+  Integers axes = first_integers(call.rank());
+  axes.erase(axes.begin(), axes.begin() + 2);
+  return plan_reduction(call, kKind, axes, true);
+}
+
+/// A total order, in which NaN is above every number.
+template <typename T>
+bool is_below(T a, T b) {
+  return a < b || (std::isnan(b) && !std::isnan(a));
+}
+
+struct Ranking {
+  Lanes lanes;
+  int64_t count;
+  bool largest_first;
+  bool last_of_ties_first;
+};
+
+/// The `count` best values of each lane, in order, and their indices.
+template <typename T>
+std::vector<Tensor> rank_lanes(const Tensor& input, const Ranking& ranking) {
+  const Lanes& from = ranking.lanes;
+  const Lanes to{from.outer, ranking.count, from.inner};
+  Tensor values(input.type(), {to.count() * to.length});
+  Tensor indices(DType::Int64, values.shape());
+  Integers order(from.length);
+  for (int64_t lane = 0; lane < from.count(); ++lane) {
+    const T* first = input.values<T>().data() + from.start(lane);
+    std::iota(order.begin(), order.end(), 0);
+    std::partial_sort(order.begin(), order.begin() + to.length, order.end(), [&](int64_t i, int64_t j) {
+      if (is_below(first[j * from.inner], first[i * from.inner])) return ranking.largest_first;
+      if (is_below(first[i * from.inner], first[j * from.inner])) return !ranking.largest_first;
+      return ranking.last_of_ties_first ? i > j : i < j;
+    });
+    for (int64_t place = 0; place < to.length; ++place) {
+      values.mutable_values<T>()[to.start(lane) + place * to.inner] = first[order[place] * from.inner];
+      indices.mutable_values<int64_t>()[to.start(lane) + place * to.inner] = order[place];
+    }
+  }
+  return {values, indices};
+}
+
+std::vector<Tensor> best_of(const Tensor& input, const Ranking& ranking) {
+  return with_widened(input, [&]<typename T>(const Tensor& wide, T) { return rank_lanes<T>(wide, ranking); });
+}
+
+template <bool kLargest>
+Plan arg_extreme(const Call& call) {
+  call.expect_number();
+  const int64_t axis = call.axis(0);
+  require(call.shape()[axis] > 0, "axis {} is empty", axis);
+  const Ranking ranking{lanes_along(call.shape(), axis), 1, kLargest, call.flag("select_last_index")};
+  return produce(DType::Int64, reduced_shape(call.shape(), {axis}, call.flag("keepdims", true)),
+                 [ranking](Inputs inputs) { return best_of(*inputs[0], ranking)[1]; });
+}
+
+// With sorted = 0 any order is right, the sorted one too.
+Plan top_k(const Call& call) {
+  call.expect_number();
+  call.flag("sorted");
+  const int64_t axis = call.axis(-1);
+  const int64_t count = call.constant_integer(1, "K");
+  Shape shape = call.shape();
+  require(count >= 0 && count <= shape[axis], "K is {}, but axis {} has {} elements", count, axis,
+          shape[axis]);
+  const Ranking ranking{lanes_along(shape, axis), count, call.flag("largest", true), false};
+  shape[axis] = count;
+  return {{{call.type(), shape}, {DType::Int64, shape}},
+          [ranking](Inputs inputs) { return best_of(*inputs[0], ranking); }};
+}
+
+Plan cumulative_sum(const Call& call) {
+  call.expect_number();
+  const Lanes lanes = lanes_along(call.shape(), resolve_axis(call.constant_integer(1, "axis"), call.rank()));
+  const bool exclusive = call.flag("exclusive");
+  const bool reverse = call.flag("reverse");
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    return with_widened(*inputs[0], [&]<typename T>(Tensor result, T) {
+      for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+        T* first = result.mutable_values<T>().data() + lanes.start(lane);
+        T sum = 0;
+        for (int64_t step = 0; step < lanes.length; ++step) {
+          T& value = first[(reverse ? lanes.length - 1 - step : step) * lanes.inner];
+          const T before = sum;
+          sum = wrapping_add(sum, value);
+          value = exclusive ? before : sum;
+        }
+      }
+      return result;
+    });
+  });
+}
+
+}  // namespace
+
+std::span<const Row> reduction_operators() {
+  static const std::vector<std::string_view> reducing{"keepdims", "noop_with_empty_axes"};
+  static const Row rows[] = {
+      {{"ArgMax", 1, 1, 1, {"axis", "keepdims", "select_last_index"}}, arg_extreme<true>},
+      {{"ArgMin", 1, 1, 1, {"axis", "keepdims", "select_last_index"}}, arg_extreme<false>},
+      {{"CumSum", 2, 2, 1, {"exclusive", "reverse"}}, cumulative_sum},
+      {{"GlobalAveragePool", 1, 1, 1, {}}, global_pool<Reduction::Mean>},
+      {{"GlobalMaxPool", 1, 1, 1, {}}, global_pool<Reduction::Max>},
+      {{"ReduceL1", 1, 2, 1, reducing}, reduce<Reduction::L1>},
+      {{"ReduceL2", 1, 2, 1, reducing}, reduce<Reduction::L2>},
+      {{"ReduceMax", 1, 2, 1, reducing}, reduce<Reduction::Max>},
+      {{"ReduceMean", 1, 2, 1, reducing}, reduce<Reduction::Mean>},
+      {{"ReduceMin", 1, 2, 1, reducing}, reduce<Reduction::Min>},
+      {{"ReduceProd", 1, 2, 1, reducing}, reduce<Reduction::Product>},
+      {{"ReduceSum", 1, 2, 1, reducing}, reduce<Reduction::Sum>},
+      {{"ReduceSumSquare", 1, 2, 1, reducing}, reduce<Reduction::SumSquare>},
+      {{"TopK", 2, 2, 2, {"axis", "largest", "sorted"}}, top_k},
+  };
+  return rows;
+}
+
+}  // namespace systile::host
