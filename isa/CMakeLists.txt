@@ -1,2 +1,6 @@
 systile_library(isa)
 target_link_libraries(systile_isa PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+
+add_executable(write_isa_package EXCLUDE_FROM_ALL tools/write_isa_package.cpp)
+target_link_libraries(write_isa_package PRIVATE systile_isa)
+add_custom_target(update_isa_package COMMAND write_isa_package "${PROJECT_SOURCE_DIR}/rtl/systile_isa_pkg.sv" VERBATIM)

@@ -13,6 +13,7 @@ struct Interval {
   int64_t begin = 0;
   int64_t end = 0;
 
+  static constexpr Interval sized(int64_t begin, int64_t size) { return {begin, begin + size}; }
   constexpr int64_t size() const { return end - begin; }
   constexpr bool empty() const { return end <= begin; }
   constexpr bool overlaps(const Interval& other) const { return begin < other.end && other.begin < end; }

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <systile/isa/architecture.h>
+#include <systile/isa/instructions.h>
+#include <systile/isa/integers.h>
+
+#include <array>
+#include <map>
+#include <vector>
+
+namespace systile::isa {
+
+/// Takes instructions in the order in which they should seem to run, and gives each the tokens that make it so.
+class InstructionQueue {
+ public:
+  explicit InstructionQueue(const Architecture& architecture);
+
+  void push(const Action& action);
+  size_t size() const { return instructions_.size(); }
+  /// Ends a segment and starts an empty one.
+  std::vector<Instruction> take();
+
+ private:
+  /// A number of instructions for each engine.
+  using Counts = std::array<int64_t, kEngines>;
+
+  /// For each stretch of a memory, how many instructions of each engine must finish before it is free.
+  class Ledger {
+   public:
+    void read(Interval interval, size_t engine, int64_t count, Counts& needed);
+    void write(Interval interval, size_t engine, int64_t count, Counts& needed);
+
+   private:
+    struct Use {
+      Counts readers{};
+      size_t writer = 0;
+      int64_t written = 0;
+    };
+    /// Each entry lasts until the next.
+    using Stretches = std::map<int64_t, Use>;
+
+    Stretches::iterator split_at(int64_t address);
+
+    Stretches stretches_{{INT64_MIN, Use{}}};
+  };
+
+  /// What the action must wait for, given that it is its engine's `count`th.
+  Counts record(const Action& action, size_t engine, int64_t count);
+  Counts record_vector(const Vector& vector, int64_t count);
+
+  int64_t columns_;
+  NumberFormat format_;
+  Ledger variables_, activations_, weights_, parameters_, accumulator_banks_;
+  Counts pushed_{};
+  std::array<Counts, kEngines> taken_{};
+  std::vector<Instruction> instructions_;
+};
+
+}  // namespace systile::isa

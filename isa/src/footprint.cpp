@@ -1,0 +1,63 @@
+#include <systile/isa/footprint.h>
+
+#include <algorithm>
+
+namespace systile::isa {
+namespace {
+
+/// What `interval` covers as it moves by `step` to `count` places.
+Interval swept(Interval interval, int64_t count, int64_t step) {
+  (step < 0 ? interval.begin : interval.end) += (count - 1) * step;
+  return interval;
+}
+
+Interval clipped(Interval interval, int64_t begin, int64_t end) {
+  return {std::max(interval.begin, begin), std::min(interval.end, end)};
+}
+
+/// The offsets of the window's rows. Padding can be left out only if they are a whole multiple of y.
+Interval row_offsets(const Window& w) {
+  const Interval all = swept(swept(Interval::sized(0, 1), w.rows, w.row_step), w.taps_y, w.tap_y_step);
+  if (!w.padded) return all;
+  const Interval ys = clipped(swept(swept(Interval::sized(0, 1), w.rows, w.stride_y), w.taps_y, w.dilation_y),
+                              -w.y, w.height - w.y);
+  if (ys.empty()) return {};
+  const int64_t pitch = w.stride_y != 0 ? w.row_step / w.stride_y : 0;
+  const bool linear = pitch > 0 && w.row_step == pitch * w.stride_y &&
+                      (w.taps_y == 1 || w.tap_y_step == pitch * w.dilation_y);
+  return linear ? Interval{ys.begin * pitch, (ys.end - 1) * pitch + 1} : all;
+}
+
+}  // namespace
+
+Interval dram_footprint(const Transfer& t) {
+  return swept(swept(Interval::sized(t.dram_offset, t.length), t.rows, t.dram_row_step), t.planes,
+               t.dram_plane_step);
+}
+
+Interval chip_footprint(const Transfer& t) {
+  return swept(swept(Interval::sized(t.chip_address, t.length), t.rows, t.chip_row_step), t.planes,
+               t.chip_plane_step);
+}
+
+Interval footprint(const Window& w) {
+  Interval xs =
+      swept(swept(Interval::sized(0, w.channels), w.columns, w.column_step), w.taps_x, w.tap_x_step);
+  if (w.padded) xs = clipped(xs, -w.x, w.width - w.x);
+  const Interval rows = row_offsets(w);
+  if (xs.empty() || rows.empty()) return {};
+  return {w.address + rows.begin + xs.begin, w.address + rows.end - 1 + xs.end};
+}
+
+Interval footprint(const Stream& s, const Window& w) {
+  return swept(swept(Interval::sized(s.address, w.channels), w.columns, s.column_step), w.rows, s.row_step);
+}
+
+Interval output_footprint(const Vector& v) {
+  if (v.result != ResultMode::Transpose) return footprint(v.output, v.window);
+  Window runs = v.window;
+  runs.channels = v.window.taps_x;
+  return swept(footprint(v.output, runs), v.window.channels, v.transpose_step);
+}
+
+}  // namespace systile::isa
