@@ -5,6 +5,7 @@ project(Systile VERSION 0.1.0 LANGUAGES CXX
 option(SYSTILE_BUILD_TESTS "Build the tests" ON)
 
 include(cmake/Settings.cmake)
+include(cmake/Embed.cmake)
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <systile/isa/error.h>
+
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+namespace systile {
+
+/// Keeps keys in the order written, so that files read well and their bytes are repeatable.
+using Json = nlohmann::ordered_json;
+
+/// Throws Error for bad syntax, and for nesting deep enough to exhaust the stack of a recursive walk.
+inline Json parse_json(std::string_view text) {
+  constexpr int kMaxDepth = 16;
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') quoted = !quoted;
+    if (quoted && text[i] == '\\') ++i;
+    if (quoted) continue;
+    if (text[i] == ']' || text[i] == '}') --depth;
+    if ((text[i] == '[' || text[i] == '{') && ++depth > kMaxDepth) fail("its JSON is nested too deeply");
+  }
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    fail("is not valid JSON: {}", message.substr(message.find("] ") + 2));
+  }
+}
+
+inline bool is_int64(const Json& value) {
+  return value.is_number_unsigned() ? value.get<uint64_t>() <= INT64_MAX : value.is_number_integer();
+}
+
+}  // namespace systile
