@@ -135,8 +135,13 @@ Window pool_window(const Node& node, const Shape& input) {
     require(is_global || node.attributes.contains("kernel_shape"), "the attribute 'kernel_shape' is missing");
     const Shape kernel = is_global ? extents : bounded_list(node, "kernel_shape", extents.size(), 1);
     std::vector<WindowAxis> axes = read_axes(node, extents, kernel);
+    const Padding padding = read_auto_pad(node);
     for (WindowAxis& axis : axes) {
-      slide(axis, read_auto_pad(node), Call{node, {}}.flag("ceil_mode"));
+      slide(axis, padding, Call{node, {}}.flag("ceil_mode"));
+      // ONNX would centre such windows with negative pads, and TensorFlow would not.
+      require(!padding.is_same || (axis.output - 1) * axis.stride + axis.extent() + 1 >= axis.input,
+              "auto_pad is ambiguous with a kernel of {} and a stride of {}; give explicit pads", axis.kernel,
+              axis.stride);
       require(std::max(axis.pad_begin, axis.pad_end) < axis.extent(),
               "its pads must be smaller than its kernel");
     }

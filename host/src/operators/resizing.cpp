@@ -91,8 +91,9 @@ float source_coordinate(const Resizing& resizing, int64_t axis, int64_t index) {
   if (mode == "align_corners") return output == 1 ? 0 : x * (input - 1) / (output - 1);
   if (mode == "tf_half_pixel_for_nn") return (x + 0.5F) / scale;
   if (mode == "pytorch_half_pixel" && output == 1) return 0;
-  const float offset = mode == "half_pixel_symmetric" ? input / 2 * (1 - output / (scale * input)) : 0;
-  return offset + (x + 0.5F) / scale - 0.5F;
+  if (mode != "half_pixel_symmetric") return (x + 0.5F) / scale - 0.5F;
+  const float offset = input / 2 * (1 - output / (scale * input));
+  return static_cast<float>(offset + (x + 0.5) / scale - 0.5);
 }
 
 double nearest(const std::string& rounding, double coordinate) {
