@@ -14,6 +14,7 @@ find_package(Threads REQUIRED)
 add_subdirectory(isa)
 add_subdirectory(host)
 add_subdirectory(kernels)
+add_subdirectory(driver)
 
 if(SYSTILE_BUILD_TESTS)
   enable_testing()

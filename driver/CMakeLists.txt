@@ -1,0 +1,25 @@
+systile_library(driver)
+target_include_directories(systile_driver PRIVATE sim)
+target_link_libraries(systile_driver PUBLIC Systile::isa PRIVATE Systile::host ${CMAKE_DL_LIBS})
+# At -O2, GCC vectorises no loop whose length is unknown.
+target_compile_options(systile_driver PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
+file(GLOB rtl CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/rtl/*.sv" "${PROJECT_SOURCE_DIR}/rtl/*.v")
+file(GLOB harness CONFIGURE_DEPENDS sim/*.h sim/*.cpp)
+systile_embed(systile_driver rtl ${rtl})
+systile_embed(systile_driver harness ${harness})
+
+# The default preset's simulator goes where the programs in bin/ look first.
+find_program(SYSTILE_VERILATOR verilator)
+if(SYSTILE_VERILATOR AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(install_simulator tools/install_simulator.cpp)
+  target_link_libraries(install_simulator PRIVATE Systile::driver)
+  set_target_properties(install_simulator PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_custom_command(OUTPUT simulator.stamp
+    COMMAND install_simulator "${PROJECT_BINARY_DIR}/lib/systile"
+    COMMAND "${CMAKE_COMMAND}" -E touch simulator.stamp
+    DEPENDS install_simulator
+    COMMENT "Building the default preset's simulator"
+    VERBATIM)
+  add_custom_target(default_simulator ALL DEPENDS simulator.stamp)
+endif()

@@ -1,0 +1,11 @@
+#pragma once
+
+// Included before every file of a simulator, so that Verilator's runtime neither prints on the host program's
+// stdout nor ends its process. harness.cpp defines the replacements.
+
+#define VL_PRINTF systile_print
+#define VL_USER_FINISH
+#define VL_USER_STOP
+#define VL_USER_FATAL
+
+int systile_print(const char* format, ...);

@@ -1,0 +1,21 @@
+#include <systile/driver/devices.h>
+#include <systile/driver/simulator.h>
+#include <systile/isa/spelling.h>
+
+#include "ref/ref_device.h"
+
+namespace systile {
+
+std::unique_ptr<Device> open_device(const std::string& name, const Architecture& architecture,
+                                    const DeviceOptions& options) {
+  validate(architecture);
+  if (name == "ref") return ref::open(architecture, options.ref);
+  if (name == "rtl")
+    return driver::drive(driver::open_simulator(architecture, options.rtl, options.notice), name);
+  if (name == "xrt" || name.starts_with("xrt:"))
+    fail("this build has no XRT support; use the device rtl or ref");
+  const std::array<std::string, 3> known{"rtl", "ref", "xrt"};
+  fail("'{}' is not a device; {}", name, suggest(name, known));
+}
+
+}  // namespace systile

@@ -1,0 +1,259 @@
+// Matrix instructions as a blocked product of 16-bit pairs into 32-bit sums, which is what processors do
+// best. An int16 weight is split into its two bytes, whose products can be summed 256 deep without overflow.
+
+#include <systile/isa/parallel.h>
+
+#include <cstring>
+
+#include "addressing.h"
+#include "targets.h"
+
+#ifdef SYSTILE_AVX2
+#include <immintrin.h>
+#endif
+
+namespace systile::ref {
+namespace {
+
+constexpr int64_t kStripColumns = 16;
+constexpr int64_t kTileRows = 6;
+constexpr int64_t kPanelRows = 4 * kTileRows;
+constexpr int64_t kExactPairs = 128;
+/// Below this many products, starting threads costs more than they save.
+constexpr int64_t kThreadedProducts = 24'000'000;
+
+/// Two consecutive weight rows of one strip, interleaved.
+struct alignas(64) WeightPairs {
+  std::array<int16_t, 2 * kStripColumns> values;
+};
+struct alignas(64) StripSums {
+  std::array<uint32_t, kStripColumns> values;
+};
+
+// Each processor's way to add pair . weights to a strip's sums, and how many strips its registers hold.
+struct Portable {
+  using Sums = StripSums;
+  static constexpr int kStrips = 1;
+
+  static void add(Sums& sums, const int16_t* pair, const WeightPairs& weights) {
+    for (int64_t i = 0; i < kStripColumns; ++i) {
+      sums.values[i] += pair[0] * weights.values[2 * i] + pair[1] * weights.values[2 * i + 1];
+    }
+  }
+};
+
+#ifdef SYSTILE_AVX2
+int32_t both(const int16_t* pair) {
+  int32_t word = 0;
+  std::memcpy(&word, pair, sizeof word);
+  return word;
+}
+
+struct Avx2 {
+  struct Sums {
+    __m256i low, high;
+  };
+  static constexpr int kStrips = 1;
+
+  [[SYSTILE_AVX2]] static void add(Sums& sums, const int16_t* pair, const WeightPairs& weights) {
+    const auto* halves = reinterpret_cast<const __m256i*>(&weights);
+    const __m256i repeated = _mm256_set1_epi32(both(pair));
+    sums.low = _mm256_add_epi32(sums.low, _mm256_madd_epi16(repeated, halves[0]));
+    sums.high = _mm256_add_epi32(sums.high, _mm256_madd_epi16(repeated, halves[1]));
+  }
+};
+
+struct Avx512 {
+  struct Sums {
+    __m512i all;
+  };
+  static constexpr int kStrips = 4;
+
+  [[SYSTILE_AVX512]] static void add(Sums& sums, const int16_t* pair, const WeightPairs& weights) {
+    sums.all = _mm512_dpwssd_epi32(sums.all, _mm512_set1_epi32(both(pair)), _mm512_load_si512(&weights));
+  }
+};
+#endif
+
+/// Up to kStripColumns columns of one group; in int16, of one byte of their weights.
+struct Strip {
+  int64_t group;
+  int64_t column;
+  int shift;
+};
+
+class Product {
+ public:
+  Product(Chip& chip, const isa::Matrix& matrix)
+      : chip_(chip),
+        m_(matrix),
+        depth_(matrix.window.taps() * matrix.window.channels),
+        pairs_(ceil_div(depth_, 2)),
+        width_(std::min(chip.columns, kStripColumns)) {
+    for (int64_t group = 0; group < m_.groups; ++group) {
+      for (int64_t column = 0; column < chip.columns; column += kStripColumns) {
+        for (int shift = 0; shift < chip.element_bits; shift += 8) strips_.push_back({group, column, shift});
+      }
+    }
+    // Kept between instructions, because fresh pages would cost more than the packing.
+    thread_local std::vector<WeightPairs> packed;
+    packed.resize(std::max<size_t>(packed.size(), strips_.size() * pairs_));
+    packed_ = packed.data();
+  }
+
+  int64_t products() const { return std::ssize(strips_) * kStripColumns * depth_ * m_.window.positions(); }
+  int64_t panels() const { return ceil_div(m_.window.positions(), kPanelRows); }
+
+  void pack_weights() {
+    WeightPairs* packed = packed_;
+    for (const Strip& strip : strips_) {
+      const int16_t* rows =
+          &chip_.weights[(m_.weight_row + strip.group * depth_) * chip_.columns + strip.column];
+      const auto mask = static_cast<int16_t>(strip.shift + 8 < chip_.element_bits ? 0xff : -1);
+      for (int64_t k = 0; k < depth_; k += 2, ++packed) {
+        const auto even = strip_row(rows, k);
+        const auto odd = strip_row(rows, k + 1);
+        for (int64_t i = 0; i < kStripColumns; ++i) {
+          packed->values[2 * i] = static_cast<int16_t>(even[i] >> strip.shift & mask);
+          packed->values[2 * i + 1] = static_cast<int16_t>(odd[i] >> strip.shift & mask);
+        }
+      }
+    }
+  }
+
+  template <typename Processor>
+  void multiply_panel(int64_t panel) const {
+    const Interval positions{panel * kPanelRows, std::min((panel + 1) * kPanelRows, m_.window.positions())};
+    const int16_t* patches = gather(positions);
+    int64_t strip = 0;
+    for (; strip + Processor::kStrips <= std::ssize(strips_); strip += Processor::kStrips) {
+      multiply_strips<Processor, Processor::kStrips>(patches, positions, strip);
+    }
+    for (; strip < std::ssize(strips_); ++strip) multiply_strips<Processor, 1>(patches, positions, strip);
+  }
+
+ private:
+  std::array<int16_t, kStripColumns> strip_row(const int16_t* rows, int64_t k) const {
+    std::array<int16_t, kStripColumns> row{};
+    if (k < depth_ && width_ == kStripColumns) {
+      std::memcpy(row.data(), rows + k * chip_.columns, sizeof row);
+    } else if (k < depth_) {
+      std::copy_n(rows + k * chip_.columns, width_, row.begin());
+    }
+    return row;
+  }
+
+  /// Each position's elements in the order of the weight rows. What lies past them meets only zero weights.
+  const int16_t* gather(Interval positions) const {
+    thread_local std::vector<int16_t> patches;
+    patches.resize(std::max<size_t>(patches.size(), kPanelRows * 2 * pairs_));
+    const int64_t channels = m_.window.channels;
+    for (int64_t i = 0; i < positions.size(); ++i) {
+      const Position at = position_at(m_.window, positions.begin + i);
+      for_each_tap(chip_, m_.window, at, {0, channels}, [&](int64_t tap, const TapRun& run) {
+        int16_t* patch = &patches[i * 2 * pairs_ + tap * channels];
+        if (run.real.size() < channels) std::fill_n(patch, channels, chip_.element(m_.pad_value));
+        std::copy_n(&chip_.activations[run.address], run.real.size(), patch + run.real.begin);
+      });
+    }
+    return patches.data();
+  }
+
+  template <typename Processor, int kStrips>
+  void multiply_strips(const int16_t* patches, Interval positions, int64_t first_strip) const {
+    const int64_t step = chip_.element_bits == 8 ? pairs_ : kExactPairs;
+    for (int64_t pair = 0; pair < pairs_; pair += step) {
+      for (int64_t row = 0; row < positions.size(); row += kTileRows) {
+        StripSums tile[kTileRows][kStrips];
+        multiply_tile<Processor>(patches + (row * pairs_ + pair) * 2, packed_ + first_strip * pairs_ + pair,
+                                 std::min(step, pairs_ - pair), tile);
+        for (int64_t r = 0; r < std::min(kTileRows, positions.size() - row); ++r) {
+          for (int s = 0; s < kStrips; ++s) {
+            deposit(tile[r][s], strips_[first_strip + s], positions.begin + row + r, pair == 0);
+          }
+        }
+      }
+    }
+  }
+
+  template <typename Processor, int kStrips>
+  void multiply_tile(const int16_t* patches, const WeightPairs* weights, int64_t pairs,
+                     StripSums (&tile)[kTileRows][kStrips]) const {
+    // Fully unrolled, the sums stay in registers.
+    typename Processor::Sums sums[kTileRows * kStrips];
+#pragma GCC unroll 32
+    for (auto& sum : sums) sum = typename Processor::Sums();
+    for (int64_t k = 0; k < pairs; ++k) {
+#pragma GCC unroll 32
+      for (int i = 0; i < kTileRows * kStrips; ++i) {
+        Processor::add(sums[i], patches + (i / kStrips * pairs_ + k) * 2, weights[i % kStrips * pairs_ + k]);
+      }
+    }
+#pragma GCC unroll 32
+    for (int i = 0; i < kTileRows * kStrips; ++i) {
+      const typename Processor::Sums sum = sums[i];
+      std::memcpy(&tile[i / kStrips][i % kStrips], &sum, sizeof sum);
+    }
+  }
+
+  void deposit(const StripSums& part, const Strip& strip, int64_t position, bool first_pairs) const {
+    const int64_t row = m_.accumulator_row + strip.group * m_.window.positions() + position;
+    uint64_t* sums = chip_.accumulator_row(m_.accumulator_bank, row) + strip.column;
+    const uint64_t keep = first_pairs && strip.shift == 0 && !m_.accumulate ? 0 : UINT64_MAX;
+    const int shift = strip.shift;
+    const auto add = [&](int64_t columns) {
+      for (int64_t i = 0; i < columns; ++i) {
+        sums[i] = (sums[i] & keep) + (static_cast<uint64_t>(static_cast<int32_t>(part.values[i])) << shift);
+      }
+    };
+    if (width_ == kStripColumns) return add(kStripColumns);
+    add(width_);
+  }
+
+  Chip& chip_;
+  const isa::Matrix& m_;
+  int64_t depth_;
+  int64_t pairs_;
+  int64_t width_;
+  std::vector<Strip> strips_;
+  WeightPairs* packed_;
+};
+
+struct Steps {
+  void (*pack)(Product&);
+  void (*multiply)(const Product&, int64_t panel);
+};
+
+void pack_portable(Product& product) { product.pack_weights(); }
+void multiply_portable(const Product& product, int64_t panel) { product.multiply_panel<Portable>(panel); }
+
+#ifdef SYSTILE_AVX2
+[[SYSTILE_AVX2]] void pack_avx2(Product& product) { product.pack_weights(); }
+[[SYSTILE_AVX2]] void multiply_avx2(const Product& product, int64_t panel) {
+  product.multiply_panel<Avx2>(panel);
+}
+[[SYSTILE_AVX512]] void multiply_avx512(const Product& product, int64_t panel) {
+  product.multiply_panel<Avx512>(panel);
+}
+#endif
+
+Steps steps_for([[maybe_unused]] RefLoops loops) {
+#ifdef SYSTILE_AVX2
+  if (loops == RefLoops::Avx512) return {pack_avx2, multiply_avx512};
+  if (loops == RefLoops::Avx2) return {pack_avx2, multiply_avx2};
+#endif
+  return {pack_portable, multiply_portable};
+}
+
+}  // namespace
+
+void fast_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops) {
+  const Steps steps = steps_for(loops);
+  Product product(chip, matrix);
+  steps.pack(product);
+  const auto multiply = [&](int64_t panel) { steps.multiply(product, panel); };
+  if (product.products() >= kThreadedProducts) return parallel_for(product.panels(), multiply);
+  for (int64_t panel = 0; panel < product.panels(); ++panel) multiply(panel);
+}
+
+}  // namespace systile::ref
