@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <systile/isa/error.h>
 #include <systile/isa/file.h>
@@ -7,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <random>
 
 namespace systile {
@@ -84,6 +86,11 @@ void replace_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
+fs::path folder_from_environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
 }  // namespace
 
 std::string read_file(const fs::path& path, int64_t max_bytes) {
@@ -121,5 +128,27 @@ void write_file_atomically(const fs::path& path, std::string_view bytes) {
   const Descriptor file(path, O_WRONLY);
   if (!file.is_open() || !write_all(file, bytes)) fail_to("write", path, errno);
 }
+
+fs::path cache_folder() {
+  if (fs::path moved = folder_from_environment("SYSTILE_CACHE_DIR"); !moved.empty())
+    return fs::absolute(moved);
+  if (const fs::path xdg = folder_from_environment("XDG_CACHE_HOME"); xdg.is_absolute())
+    return xdg / "systile";
+  const fs::path home = folder_from_environment("HOME");
+  return fs::absolute(home / ".cache" / "systile");
+}
+
+FileLock::FileLock(const fs::path& path)
+    : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail_to("lock", path, errno);
+  while (::flock(descriptor_, LOCK_EX) != 0) {
+    const int error = errno;
+    if (error == EINTR) continue;
+    ::close(descriptor_);
+    fail_to("lock", path, error);
+  }
+}
+
+FileLock::~FileLock() { ::close(descriptor_); }
 
 }  // namespace systile

@@ -15,4 +15,20 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes);
 /// disk, nothing has changed. The folder must exist.
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
 
+/// SYSTILE_CACHE_DIR, or systile/ in the XDG cache folder. It need not exist yet.
+std::filesystem::path cache_folder();
+
+/// Waits until no other process or thread holds the file, which it creates, and then holds it. The lock ends
+/// with the object or with its process. Throws Error, naming the file.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  int descriptor_;
+};
+
 }  // namespace systile
