@@ -104,6 +104,8 @@ void naming_node(const Node& node, const std::function<void()>& work) {
     const std::string name = describe(node);
     if (std::string_view(error.what()).starts_with(name)) throw;
     fail("{}: {}", name, error.what());
+  } catch (const std::bad_alloc&) {
+    fail("{}: there is not enough memory to compute it", describe(node));
   }
 }
 
