@@ -15,6 +15,7 @@ add_subdirectory(isa)
 add_subdirectory(host)
 add_subdirectory(kernels)
 add_subdirectory(driver)
+add_subdirectory(compiler)
 
 if(SYSTILE_BUILD_TESTS)
   enable_testing()

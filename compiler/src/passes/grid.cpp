@@ -1,10 +1,10 @@
 #include "passes/grid.h"
 
-#include <systile/isa/error.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "passes/editor.h"
 
 namespace systile {
 namespace {
@@ -49,9 +49,33 @@ void change_each(const GivenQuantization& grid, Tensor& tensor, Change change) {
 
 }  // namespace
 
+bool are_valid_scales(const std::vector<float>& scales) {
+  const auto is_valid = [](float scale) { return scale > 0 && std::isfinite(scale); };
+  return !scales.empty() && std::all_of(scales.begin(), scales.end(), is_valid);
+}
+
 bool same_grid(const GivenQuantization& a, const GivenQuantization& b) {
   return a.type == b.type && a.scales == b.scales && a.zero_points == b.zero_points &&
          (!is_per_axis(a) || a.axis == b.axis);
+}
+
+std::optional<GivenQuantization> grid_of(const Graph& graph, const Node& node) {
+  const Value& integers = graph.values.at(node.op == "QuantizeLinear" ? node.outputs[0] : node.inputs[0]);
+  const std::optional<Tensor>& scales = graph.values.at(node.inputs[1]).constant;
+  if (!scales || node.integer("block_size", 0) != 0) return std::nullopt;
+  GivenQuantization grid{integers.type, reals_of(*scales), std::vector<int32_t>(scales->size()), 0};
+  if (!are_valid_scales(grid.scales)) return std::nullopt;
+  if (!input_at(node, 2).empty()) {
+    const std::optional<Tensor>& zero_points = graph.values.at(node.inputs[2]).constant;
+    if (!zero_points || zero_points->size() != scales->size()) return std::nullopt;
+    const Integers wide = integers_of(*zero_points);
+    grid.zero_points.assign(wide.begin(), wide.end());
+  }
+  if (is_per_axis(grid)) {
+    const int64_t axis = node.integer("axis", 1);
+    grid.axis = axis < 0 ? axis + std::ssize(integers.shape) : axis;
+  }
+  return grid;
 }
 
 void round_onto(const GivenQuantization& grid, Tensor& reals) {

@@ -6,6 +6,9 @@
 
 namespace systile {
 
+/// At least one, and all positive and finite.
+bool are_valid_scales(const std::vector<float>& scales);
+
 bool same_grid(const GivenQuantization& a, const GivenQuantization& b);
 
 /// Whether the grid has more than one scale, so that its axis matters.
@@ -13,6 +16,10 @@ inline bool is_per_axis(const GivenQuantization& grid) { return grid.scales.size
 inline bool has_per_axis_grid(const Value& value) {
   return value.quantization && is_per_axis(*value.quantization);
 }
+
+/// The grid of a checked QuantizeLinear or DequantizeLinear node. Nothing if its scales are computed, in
+/// blocks, or not all positive and finite.
+std::optional<GivenQuantization> grid_of(const Graph& graph, const host::Node& node);
 
 /// Moves each float32 element to the nearest point of the grid, ties to even.
 void round_onto(const GivenQuantization& grid, Tensor& reals);

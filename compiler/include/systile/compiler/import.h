@@ -24,7 +24,7 @@ namespace systile {
 /// Protocol Buffers and FlatBuffers both stop here.
 inline constexpr int64_t kMaxModelBytes = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kMaxModelNodes = 100'000;
-/// The most that constants may take as they are read, converted and folded.
+/// The most that the constants in a file and its external data may take, as float32.
 inline constexpr int64_t kMaxConstantBytes = int64_t{3} << 30;
 
 struct ImportOptions {

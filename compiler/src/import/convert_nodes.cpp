@@ -1,0 +1,118 @@
+#include <systile/isa/error.h>
+
+#include <algorithm>
+
+#include "import/source.h"
+#include "passes/grid.h"
+
+namespace systile {
+namespace {
+
+// The operators of the placeholders at the graph's ends. Any such operator in a file has been refused by now.
+constexpr std::string_view kEnter = "enter";
+constexpr std::string_view kLeave = "leave";
+
+/// ONNX's number for a float type.
+int64_t cast_target(DType type) {
+  if (type == DType::Float16) return 10;
+  return type == DType::Float64 ? 11 : 1;
+}
+
+bool is_other_float(DType type) { return is_float(type) && type != DType::Float32; }
+
+void widen_constants(SourceModel& model) {
+  for (auto& [name, value] : model.graph.values) {
+    if (!value.constant) continue;
+    if (const auto grid = model.grids.find(name); grid != model.grids.end()) {
+      value.constant = dequantized(grid->second, *value.constant);
+      if (are_valid_scales(grid->second.scales)) value.quantization = grid->second;
+    } else if (is_other_float(value.type)) {
+      value.constant = value.constant->cast(DType::Float32);
+    }
+    value.type = value.constant->type();
+  }
+}
+
+/// Gives the inputs and outputs that need converting another name inside the graph, with a placeholder
+/// between.
+void mark_ends(SourceModel& model) {
+  Graph& graph = model.graph;
+  NamePool names;
+  for (const auto& [name, value] : graph.values) names.reserve(name);
+  for (const Node& node : graph.nodes) {
+    names.reserve(node.name);
+    for (const std::string& name : node.outputs) names.reserve(name);
+  }
+  Renaming inner;
+  const auto placeholder = [&](const std::string& name, std::string_view op) {
+    const std::string& inside = inner[name] = names.fresh(name + "/real");
+    if (model.grids.contains(name)) model.grids[inside] = model.grids[name];
+    if (model.stated_shapes.contains(name)) model.stated_shapes[inside] = model.stated_shapes[name];
+    const bool enters = op == kEnter;
+    return Node{names.fresh(name + "/convert"), std::string(op),          "",
+                {enters ? name : inside},       {enters ? inside : name}, {}};
+  };
+  std::vector<Node> entering;
+  std::vector<Node> leaving;
+  for (const InputDescription& input : model.inputs) {
+    if (is_other_float(input.type) || model.grids.contains(input.name)) {
+      entering.push_back(placeholder(input.name, kEnter));
+    }
+  }
+  for (const auto& [name, type] : model.output_types) {
+    if (!is_other_float(type) && !model.grids.contains(name)) continue;
+    require(!graph.values.contains(name) || inner.contains(name),
+            "the output '{}' is a constant {}, which is not supported", name, name_of(type));
+    if (!inner.contains(name)) leaving.push_back(placeholder(name, kLeave));
+  }
+  for (Node& node : graph.nodes) {
+    rename(node.inputs, inner);
+    rename(node.outputs, inner);
+  }
+  graph.nodes.insert(graph.nodes.begin(), entering.begin(), entering.end());
+  graph.nodes.insert(graph.nodes.end(), leaving.begin(), leaving.end());
+}
+
+void convert_end(const SourceModel& model, Editor& editor, Node& node) {
+  const bool enters = node.op == kEnter;
+  const auto found = model.grids.find(node.inputs[0]);
+  if (found == model.grids.end()) {
+    node.op = "Cast";
+    node.attributes["to"] = cast_target(enters ? DType::Float32 : model.output_types.at(node.outputs[0]));
+  } else {
+    const GivenQuantization& grid = found->second;
+    const Shape shape = is_per_axis(grid) ? Shape{std::ssize(grid.scales)} : Shape{};
+    const Tensor zero_points = Tensor::of(DType::Int32, shape, grid.zero_points).cast(grid.type);
+    node.op = enters ? "DequantizeLinear" : "QuantizeLinear";
+    node.inputs.push_back(
+        editor.add_constant(node.name + "/scale", Tensor::of(DType::Float32, shape, grid.scales)));
+    node.inputs.push_back(editor.add_constant(node.name + "/zero_point", zero_points));
+    if (is_per_axis(grid)) node.attributes["axis"] = grid.axis;
+  }
+  node.source_op = node.op;
+  editor.add(node);
+  if (enters && found != model.grids.end()) editor.value(node.outputs[0]).quantization = found->second;
+}
+
+}  // namespace
+
+void convert_nodes(SourceModel& model, const std::function<void(Editor&, Node&)>& convert) {
+  widen_constants(model);
+  mark_ends(model);
+  Editor::rewrite(model.graph, [&](Editor& editor, Node& node) {
+    if (node.op == kEnter || node.op == kLeave) {
+      convert_end(model, editor, node);
+      return true;
+    }
+    const std::string description = describe(node);
+    try {
+      convert(editor, node);
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).starts_with(description)) throw;
+      fail("{}: {}", description, error.what());
+    }
+    return true;
+  });
+}
+
+}  // namespace systile

@@ -1,0 +1,25 @@
+#pragma once
+
+// Checks and small edits for nodes that are still as their file has them, and so may be malformed.
+
+#include "passes/editor.h"
+
+namespace systile {
+
+/// Throws Error if the input is left out.
+const std::string& required_input(const Node& node, size_t index);
+
+/// Throws Error if the node has more inputs, or other than one output, or any other attribute.
+void expect_form(const Node& node, size_t max_inputs, std::initializer_list<std::string_view> attributes);
+
+/// The attribute, which is then removed from the node, or `fallback`.
+int64_t take_integer(Node& node, const std::string& key, int64_t fallback);
+float take_real(Node& node, const std::string& key, float fallback);
+
+/// Throws Error if the attribute is absent or has another type.
+std::vector<float> required_reals(const Node& node, const std::string& key);
+
+/// An axis counted from the front. Throws Error if it is out of range.
+int64_t resolve_axis(int64_t axis, int64_t rank);
+
+}  // namespace systile

@@ -1,0 +1,41 @@
+#pragma once
+
+// From ONNX operators at any opset to host operators. One that needs no rewriting needs no entry here.
+
+#include <span>
+
+#include "import/source.h"
+
+namespace systile {
+
+inline constexpr int64_t kNewestOpset = 29;
+
+struct OnnxConverter {
+  /// With its domain in front, unless that is the default one.
+  std::string_view op;
+  /// Adds the nodes that stand for `node`, which it may change.
+  void (*convert)(Editor& editor, Node& node, int64_t opset);
+  /// For docs/operators.md.
+  std::string_view note;
+};
+
+/// Operators whose form has changed over the opsets.
+std::span<const OnnxConverter> legacy_converters();
+/// Operators that only matter while importing: constants, casts, dropout.
+std::span<const OnnxConverter> static_converters();
+/// QDQ and QOperator models.
+std::span<const OnnxConverter> quantized_converters();
+
+/// All of the above, by operator.
+const std::map<std::string_view, const OnnxConverter*>& onnx_converters();
+
+bool is_supported_onnx(const std::string& op);
+void convert_onnx(SourceModel& model);
+
+/// The number of a type in TensorProto.DataType, from its name there, such as "FLOAT".
+int64_t onnx_type_number(const std::string& name);
+
+/// Adds a Softmax or LogSoftmax, with the meaning that it has at `opset`.
+void convert_softmax(Editor& editor, Node& node, int64_t opset);
+
+}  // namespace systile

@@ -1,0 +1,71 @@
+#include <fmt/format.h>
+#include <systile/host/operators.h>
+
+#include "import/onnx/converters.h"
+#include "import/tflite/converters.h"
+
+namespace systile {
+namespace {
+
+constexpr std::string_view kIntroduction = R"(# Operators
+
+<!-- Generated from the importers' tables. To update: SYSTILE_UPDATE_DOCS=1 ctest --preset default -R OperatorsPage -->
+
+These are the operators that Systile imports. A model with any other is refused with a list of them all, and so is
+an attribute or a value that is not implemented. `systile compile` says which nodes run on the host, and why.
+
+Every shape is fixed when compiling, so an input that decides a shape (of Reshape, Slice, Pad, Resize and the like)
+must be a constant, or be computed from constants and shapes. Float16 and float64 models are computed in float32.
+
+| Limit | |
+|---|---|
+| File | 2 GiB |
+| Constants, with external data, as float32 | {} GiB |
+| Nodes | {} |
+| Dimensions of a tensor | {} |
+| Elements of a tensor | {} |
+
+## ONNX
+
+Opsets 1 to {}. The attributes are those of the newest; older forms are rewritten. External data must be inside the
+model's folder. Control flow, local functions, strings, sparse tensors, bfloat16 and types under 8 bits are refused.
+
+| Operator | Attributes | Notes |
+|---|---|---|
+)";
+
+constexpr std::string_view kTfliteIntroduction = R"(
+## TFLite
+
+Float and quantised models, from their first subgraph. Scales and zero points are kept.
+
+| Operator | Becomes |
+|---|---|
+)";
+
+std::string onnx_rows() {
+  std::map<std::string_view, std::pair<std::string, std::string_view>> rows;
+  for (const host::Operator& op : host::operators()) {
+    if (!op.attributes.empty()) rows[op.name].first = fmt::format("`{}`", fmt::join(op.attributes, "`, `"));
+    rows.try_emplace(op.name);
+  }
+  for (const auto& [op, converter] : onnx_converters()) rows[op].second = converter->note;
+  std::string text;
+  for (const auto& [op, cells] : rows)
+    text += fmt::format("| {} | {} | {} |\n", op, cells.first, cells.second);
+  return text;
+}
+
+}  // namespace
+
+std::string operators_page() {
+  std::string page = fmt::format(kIntroduction, kMaxConstantBytes >> 30, kMaxModelNodes, kMaxRank,
+                                 kMaxElements, kNewestOpset);
+  page += onnx_rows();
+  page += kTfliteIntroduction;
+  for (const auto& [op, converter] : tflite_converters())
+    page += fmt::format("| {} | {} |\n", op, converter->target);
+  return page;
+}
+
+}  // namespace systile

@@ -1,0 +1,159 @@
+#include <systile/isa/error.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "import/nodes.h"
+#include "import/tflite/converters.h"
+
+namespace systile {
+namespace {
+
+Names conv(Editor& editor, Node& node, const std::string& target) {
+  const std::string input = channels_first(editor, node, 0);
+  std::string weights = channels_first(editor, node, 1);
+  if (node.op == "DEPTHWISE_CONV_2D") weights = editor.transpose(node, weights, {1, 0, 2, 3});
+  node.attributes["group"] = editor.shape(input)[1] / std::max<int64_t>(editor.shape(weights)[1], 1);
+  return {channels_last(
+      editor, node, editor.substitute(node, target, {input, weights, input_at(node, 2)}, node.attributes))};
+}
+
+Names transpose_conv(Editor& editor, Node& node, const std::string& target) {
+  const std::string input = channels_first(editor, node, 2);
+  const std::string weights = editor.transpose(node, channels_first(editor, node, 1), {1, 0, 2, 3});
+  const Shape output = integers_of(editor.required_constant(node, 0));
+  const Integers strides = node.integers("strides", {0, 0});
+  require(output.size() == 4 && element_count(output) > 0, "its output shape, {}, is not an image",
+          to_string(output));
+  Integers pads(4);
+  Integers extra(2);
+  for (int axis = 0; axis < 2; ++axis) {
+    // The front is padded as for the convolution that this one undoes, and the back to give the stated size.
+    const int64_t size = output[axis + 1];
+    const int64_t kernel = editor.shape(weights)[axis + 2];
+    const int64_t stride = strides[axis];
+    require(stride > 0, "its strides must be positive");
+    const int64_t steps = (size + stride - (node.text("auto_pad", "") == "VALID" ? kernel : 1)) / stride;
+    pads[axis] = std::max<int64_t>((steps - 1) * stride + kernel - size, 0) / 2;
+    const int64_t excess = (editor.shape(input)[axis + 2] - 1) * stride + kernel - pads[axis] - size;
+    pads[axis + 2] = std::max<int64_t>(excess, 0);
+    extra[axis] = std::max<int64_t>(-excess, 0);
+  }
+  const Attributes attributes{{"strides", strides}, {"pads", pads}, {"output_padding", extra}};
+  return {channels_last(editor, node,
+                        editor.substitute(node, target, {input, weights, input_at(node, 3)}, attributes))};
+}
+
+Names fully_connected(Editor& editor, Node& node, const std::string& target) {
+  const Shape& weights = editor.shape(required_input(node, 1));
+  require(weights.size() == 2, "its weights must have 2 dimensions, but are {}", to_string(weights));
+  const std::string rows = editor.reshape(node, required_input(node, 0), {-1, weights[1]});
+  const std::string result =
+      editor.substitute(node, target, {rows, node.inputs[1], input_at(node, 2)}, {{"transB", int64_t{1}}});
+  Shape shape = editor.shape(node.inputs[0]);
+  if (node.integer("keepdims", 0) == 0 || shape.empty()) return {result};
+  shape.back() = weights[0];
+  return {editor.reshape(node, result, shape)};
+}
+
+Names batch_matmul(Editor& editor, Node& node, const std::string& target) {
+  for (const size_t index : {0, 1}) {
+    if (take_integer(node, index == 0 ? "transA" : "transB", 0) == 0) continue;
+    Integers permutation(editor.rank(required_input(node, index)));
+    require(permutation.size() >= 2, "its inputs need at least 2 dimensions");
+    std::iota(permutation.begin(), permutation.end(), 0);
+    std::iter_swap(permutation.rbegin(), permutation.rbegin() + 1);
+    node.inputs[index] = editor.transpose(node, node.inputs[index], permutation);
+  }
+  return convert_directly(editor, node, target);
+}
+
+template <int kLow, int kHigh>
+Names clip(Editor& editor, Node& node, const std::string& target) {
+  const Names inputs{required_input(node, 0), editor.add_real(node.name + "/min", kLow),
+                     editor.add_real(node.name + "/max", kHigh)};
+  return {editor.substitute(node, target, inputs)};
+}
+
+Names softmax(Editor& editor, Node& node, const std::string& target) {
+  if (const float beta = take_real(node, "beta", 1); beta != 1) {
+    node.inputs = {
+        editor.derive(node, "Mul", {required_input(node, 0), editor.add_real(node.name + "/beta", beta)})};
+  }
+  return convert_directly(editor, node, target);
+}
+
+Names reciprocal_root(Editor& editor, Node& node, const std::string& target) {
+  return {editor.substitute(node, target, {editor.derive(node, "Sqrt", node.inputs)})};
+}
+
+Names square(Editor& editor, Node& node, const std::string& target) {
+  const std::string base =
+      node.op == "SQUARE" ? required_input(node, 0) : editor.derive(node, "Sub", node.inputs);
+  return {editor.substitute(node, target, {base, base})};
+}
+
+Names reduce(Editor& editor, Node& node, const std::string& target) {
+  Integers axes = integers_of(editor.required_constant(node, 1));
+  for (int64_t& axis : axes) axis = resolve_axis(axis, editor.rank(required_input(node, 0)));
+  std::sort(axes.begin(), axes.end());
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  node.inputs[1] = editor.add_integers(node.name + "/axes", axes);
+  node.attributes.emplace("keepdims", int64_t{0});
+  if (axes.empty()) node.attributes["noop_with_empty_axes"] = int64_t{1};
+  return convert_directly(editor, node, target);
+}
+
+}  // namespace
+
+std::span<const TfliteConverter> tflite_arithmetic_converters() {
+  static const TfliteConverter kConverters[] = {
+      {"ABS", "Abs", convert_directly},
+      {"ADD", "Add", convert_directly},
+      {"ADD_N", "Sum", convert_directly},
+      {"AVERAGE_POOL_2D", "AveragePool", convert_as_nchw},
+      {"BATCH_MATMUL", "MatMul", batch_matmul},
+      {"CEIL", "Ceil", convert_directly},
+      {"CONV_2D", "Conv", conv},
+      {"DEPTHWISE_CONV_2D", "Conv", conv},
+      {"DEQUANTIZE", "Identity", convert_directly},
+      {"DIV", "Div", convert_directly},
+      {"ELU", "Elu", convert_directly},
+      {"EXP", "Exp", convert_directly},
+      {"FLOOR", "Floor", convert_directly},
+      {"FULLY_CONNECTED", "Gemm", fully_connected},
+      {"GELU", "Gelu", convert_directly},
+      {"HARD_SWISH", "HardSwish", convert_directly},
+      {"LEAKY_RELU", "LeakyRelu", convert_directly},
+      {"LOG", "Log", convert_directly},
+      {"LOGISTIC", "Sigmoid", convert_directly},
+      {"LOG_SOFTMAX", "LogSoftmax", convert_directly},
+      {"MAXIMUM", "Max", convert_directly},
+      {"MAX_POOL_2D", "MaxPool", convert_as_nchw},
+      {"MEAN", "ReduceMean", reduce},
+      {"MINIMUM", "Min", convert_directly},
+      {"MUL", "Mul", convert_directly},
+      {"NEG", "Neg", convert_directly},
+      {"POW", "Pow", convert_directly},
+      {"PRELU", "PRelu", convert_directly},
+      {"QUANTIZE", "Identity", convert_directly},
+      {"REDUCE_MAX", "ReduceMax", reduce},
+      {"REDUCE_MIN", "ReduceMin", reduce},
+      {"RELU", "Relu", convert_directly},
+      {"RELU6", "Clip", clip<0, 6>},
+      {"RELU_0_TO_1", "Clip", clip<0, 1>},
+      {"RELU_N1_TO_1", "Clip", clip<-1, 1>},
+      {"RSQRT", "Reciprocal", reciprocal_root},
+      {"SOFTMAX", "Softmax", softmax},
+      {"SQRT", "Sqrt", convert_directly},
+      {"SQUARE", "Mul", square},
+      {"SQUARED_DIFFERENCE", "Mul", square},
+      {"SUB", "Sub", convert_directly},
+      {"SUM", "ReduceSum", reduce},
+      {"TANH", "Tanh", convert_directly},
+      {"TRANSPOSE_CONV", "ConvTranspose", transpose_conv},
+  };
+  return kConverters;
+}
+
+}  // namespace systile

@@ -1,0 +1,89 @@
+#include "passes/movement.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "passes/grid.h"
+
+namespace systile {
+
+bool only_reshapes(const Node& node) {
+  return node.op == "Identity" || node.op == "Reshape" || node.op == "Flatten" || node.op == "Squeeze" ||
+         node.op == "Unsqueeze";
+}
+
+size_t moved_input_count(const Node& node) {
+  static const std::set<std::string_view> kMovers{"DepthToSpace", "Expand",   "Gather",       "GlobalMaxPool",
+                                                  "Pad",          "Slice",    "SpaceToDepth", "Split",
+                                                  "Tile",         "Transpose"};
+  if (node.op == "Concat") return node.inputs.size();
+  if (node.op == "MaxPool") return node.outputs.size() == 1 ? 1 : 0;
+  if (node.op == "Resize") {
+    const bool extrapolates = node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize";
+    return node.text("mode", "nearest") == "nearest" && !extrapolates ? 1 : 0;
+  }
+  return only_reshapes(node) || kMovers.contains(node.op) ? 1 : 0;
+}
+
+bool pads_with_zeros(const Graph& graph, const Node& node) {
+  if (node.op != "Pad" || node.text("mode", "constant") != "constant") return false;
+  if (input_at(node, 2).empty()) return true;
+  const std::optional<Tensor>& filler = graph.values.at(node.inputs[2]).constant;
+  return filler && reals_of(*filler) == std::vector<float>{0};
+}
+
+std::optional<GivenQuantization> inherited_grid(const Graph& graph, const Node& node) {
+  const size_t count = moved_input_count(node);
+  if (count == 0) return std::nullopt;
+  const Value& first = graph.values.at(node.inputs[0]);
+  if (!first.quantization) return std::nullopt;
+  const GivenQuantization& grid = *first.quantization;
+  if (node.op == "Transpose") return transposed(grid, permutation_of(graph, node));
+  if (only_reshapes(node)) return reshaped(grid, first.shape, graph.values.at(node.outputs[0]).shape);
+  if (is_per_axis(grid)) return std::nullopt;
+  if (node.op == "Pad" && node.text("mode", "constant") == "constant" && !pads_with_zeros(graph, node)) {
+    return std::nullopt;
+  }
+  for (size_t i = 1; i < count; ++i) {
+    const std::optional<GivenQuantization>& other = graph.values.at(node.inputs[i]).quantization;
+    if (!other || !same_grid(grid, *other)) return std::nullopt;
+  }
+  return grid;
+}
+
+bool adds_rounding(const Graph& graph, const Node& node) {
+  const std::optional<GivenQuantization>& grid = graph.values.at(node.outputs[0]).quantization;
+  if (!grid) return false;
+  const std::optional<GivenQuantization> inherited = inherited_grid(graph, node);
+  return !inherited || !same_grid(*grid, *inherited);
+}
+
+Integers permutation_of(const Graph& graph, const Node& transpose) {
+  Integers reversed(graph.values.at(transpose.inputs[0]).shape.size());
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  Integers permutation = transpose.integers("perm", reversed);
+  for (int64_t& axis : permutation) axis += axis < 0 ? std::ssize(reversed) : 0;
+  return permutation;
+}
+
+Integers inverse(const Integers& permutation) {
+  Integers result(permutation.size());
+  for (int64_t i = 0; i < std::ssize(permutation); ++i) result[permutation[i]] = i;
+  return result;
+}
+
+Integers permuted(const Integers& items, const Integers& permutation) {
+  Integers result;
+  result.reserve(permutation.size());
+  for (const int64_t index : permutation) result.push_back(items[index]);
+  return result;
+}
+
+bool moves_data(const Shape& shape, const Integers& permutation) {
+  Integers long_axes = permutation;
+  std::erase_if(long_axes, [&](int64_t axis) { return shape[axis] == 1; });
+  return !std::is_sorted(long_axes.begin(), long_axes.end());
+}
+
+}  // namespace systile

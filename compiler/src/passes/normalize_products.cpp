@@ -1,0 +1,84 @@
+#include "passes/editor.h"
+#include "passes/grid.h"
+#include "passes/passes.h"
+
+namespace systile {
+namespace {
+
+/// A constant times `factor`. Its integers stay the same if its grid can take the factor.
+std::string scaled(Editor& editor, const Node& node, const std::string& name, float factor) {
+  if (factor == 1) return name;
+  std::string result = editor.derive(node, "Mul", {name, editor.add_real(node.name + "/factor", factor)});
+  if (std::optional<GivenQuantization> grid = editor.value(name).quantization) {
+    for (float& scale : grid->scales) scale *= factor;
+    if (are_valid_scales(grid->scales)) editor.value(result).quantization = grid;
+  }
+  return result;
+}
+
+void fold_gemm_attributes(Editor& editor, Node& node) {
+  for (const size_t operand : {1, 0}) {
+    std::string& name = node.inputs[operand];
+    if (editor.constant(name) == nullptr) continue;
+    const std::string transposes = operand == 0 ? "transA" : "transB";
+    if (node.integer(transposes, 0) != 0) name = editor.transpose(node, name, {1, 0});
+    name = scaled(editor, node, name, node.real("alpha", 1));
+    node.attributes.erase(transposes);
+    node.attributes.erase("alpha");
+  }
+  if (input_at(node, 2).empty() || node.real("beta", 1) == 0) {
+    node.inputs.resize(2);
+  } else if (editor.constant(node.inputs[2]) != nullptr) {
+    node.inputs[2] = scaled(editor, node, node.inputs[2], node.real("beta", 1));
+  } else {
+    return;
+  }
+  node.attributes.erase("beta");
+}
+
+/// Gives a C that is the same for every row the shape of a bias.
+void flatten_gemm_bias(Editor& editor, Node& node) {
+  const Tensor* addend = editor.constant(input_at(node, 2));
+  const Shape bias{editor.shape(node.outputs[0])[1]};
+  if (addend == nullptr || addend->shape() == bias) return;
+  if (addend->shape().size() == 2 && addend->shape()[0] != 1) return;
+  const std::string row = editor.reshape(node, node.inputs[2], {addend->size()});
+  node.inputs[2] =
+      addend->size() == bias[0]
+          ? row
+          : editor.derive(node, "Expand", {row, editor.add_integers(node.name + "/shape", bias)});
+}
+
+bool matmul_to_gemm(Editor& editor, Node& node) {
+  const Tensor* weights = editor.constant(node.inputs[1]);
+  if (weights == nullptr || weights->shape().size() != 2 || weights->size() == 0) return false;
+  node.op = "Gemm";
+  if (editor.rank(node.inputs[0]) == 2) return false;
+
+  const int64_t depth = weights->shape()[0];
+  const int64_t rows = element_count(editor.shape(node.inputs[0])) / depth;
+  const std::string output = node.outputs[0];
+  node.inputs[0] = editor.reshape(node, node.inputs[0], {rows, depth});
+  node.outputs[0] = editor.fresh_value(output + "/rows");
+  editor.add(node);
+  if (!has_per_axis_grid(editor.value(output))) {
+    editor.value(node.outputs[0]).quantization = editor.value(output).quantization;
+  }
+  editor.reshape(node, node.outputs[0], editor.shape(output), output);
+  return true;
+}
+
+bool normalize(Editor& editor, Node& node) {
+  if (node.op != "MatMul" && node.op != "Gemm") return false;
+  if (editor.value(node.inputs[0]).type != DType::Float32) return false;
+  if (node.op == "MatMul") return matmul_to_gemm(editor, node);
+  fold_gemm_attributes(editor, node);
+  flatten_gemm_bias(editor, node);
+  return false;
+}
+
+}  // namespace
+
+void normalize_products(Graph& graph) { Editor::rewrite(graph, normalize); }
+
+}  // namespace systile

@@ -1,0 +1,37 @@
+#pragma once
+
+// Each pass is one file of the same name. None changes the graph's inputs or outputs.
+
+#include <systile/compiler/graph.h>
+
+namespace systile {
+
+/// Drops the nodes that no output needs, and the values that no node uses.
+void remove_unused(Graph& graph);
+
+/// Turns QuantizeLinear and DequantizeLinear nodes into grids on float values, so that a quantised model
+/// looks like a float one to every later step. Leaves an Identity where each one was.
+void absorb_quantization(Graph& graph);
+
+/// Spreads grids, both ways, across operators that only move values, so that these need no calibration.
+void propagate_grids(Graph& graph);
+
+/// Drops each Identity, unless it rounds onto another grid or is needed to give an output its name.
+void remove_identities(Graph& graph);
+
+/// Moves Transposes past operators that work in any layout, until they cancel or reach an input or an output.
+void sink_transposes(Graph& graph);
+
+/// Spells every change of shape as one Reshape.
+void merge_reshapes(Graph& graph);
+
+/// Makes zero padding part of the convolution or pool that follows it, where hardware does it for free.
+void fold_pads(Graph& graph);
+
+/// Gives every product with a constant matrix one form: a Gemm with nothing left to do to its constants.
+void normalize_products(Graph& graph);
+
+/// Folds batch norms and per-channel arithmetic into the weights and bias of the layer before them.
+void fold_affine(Graph& graph);
+
+}  // namespace systile

@@ -1,0 +1,34 @@
+#include <systile/compiler/simplify.h>
+#include <systile/isa/error.h>
+
+#include "passes/passes.h"
+
+namespace systile {
+
+void simplify(Graph& graph) {
+  // clang-format off
+  const auto passes = {
+      remove_identities,
+      sink_transposes,
+      merge_reshapes,
+      remove_identities,
+      fold_pads,
+      normalize_products,
+      merge_reshapes,
+      remove_identities,
+      fold_affine,
+      propagate_grids,
+  };
+  // clang-format on
+  try {
+    remove_unused(graph);
+    for (const auto pass : passes) {
+      pass(graph);
+      remove_unused(graph);  // The next pass counts each value's readers.
+    }
+  } catch (const Error& error) {
+    fail("{}: {}", graph.source, error.what());
+  }
+}
+
+}  // namespace systile
