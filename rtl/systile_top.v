@@ -18,7 +18,10 @@ module systile_top #(
 ) (
     input  wire ap_clk,
     input  wire ap_rst_n,
+    // Vitis fixes this name; Verilator only minds that C++ compilers know it too.
+    /* verilator lint_off SYMRSVDWORD */
     output wire interrupt,
+    /* verilator lint_on SYMRSVDWORD */
 
     input  wire s_axi_control_awvalid,
     output wire s_axi_control_awready,
@@ -106,6 +109,77 @@ module systile_top #(
     input  wire [1:0] m_axi_gmem1_rresp,
     input  wire m_axi_gmem1_rlast
 );
+  localparam [31:0] BEAT_SIZE = $clog2(PORT_BITS / 8);
+  // ID 0, full-width INCR bursts, normal non-cacheable bufferable memory, unprivileged secure data.
+  localparam [12:0] ATTRIBUTES = {1'b0, BEAT_SIZE[2:0], 2'b01, 4'b0011, 3'b000};
+
+  assign {m_axi_gmem0_arid, m_axi_gmem0_arsize, m_axi_gmem0_arburst, m_axi_gmem0_arcache, m_axi_gmem0_arprot} = ATTRIBUTES;
+  assign {m_axi_gmem0_awid, m_axi_gmem0_awsize, m_axi_gmem0_awburst, m_axi_gmem0_awcache, m_axi_gmem0_awprot} = ATTRIBUTES;
+  assign {m_axi_gmem1_arid, m_axi_gmem1_arsize, m_axi_gmem1_arburst, m_axi_gmem1_arcache, m_axi_gmem1_arprot} = ATTRIBUTES;
+  assign {m_axi_gmem1_awid, m_axi_gmem1_awsize, m_axi_gmem1_awburst, m_axi_gmem1_awcache, m_axi_gmem1_awprot} = ATTRIBUTES;
+  assign {m_axi_gmem1_awvalid, m_axi_gmem1_awaddr, m_axi_gmem1_awlen} = 0;
+  assign {m_axi_gmem1_wvalid, m_axi_gmem1_wdata, m_axi_gmem1_wstrb, m_axi_gmem1_wlast, m_axi_gmem1_bready} = 0;
+  assign {s_axi_control_bresp, s_axi_control_rresp} = 0;
+  // The core counts its beats itself.
+  wire unused_inputs = ^{m_axi_gmem0_bid, m_axi_gmem0_rid, m_axi_gmem0_rlast, m_axi_gmem1_rid, m_axi_gmem1_rlast,
+                         m_axi_gmem1_awready, m_axi_gmem1_wready, m_axi_gmem1_bvalid, m_axi_gmem1_bid, m_axi_gmem1_bresp};
+
+  systile_core #(
+      .ROWS(ROWS),
+      .COLUMNS(COLUMNS),
+      .ELEMENT_BITS(ELEMENT_BITS),
+      .ACTIVATION_BANKS(ACTIVATION_BANKS),
+      .ACTIVATION_BANK_BYTES(ACTIVATION_BANK_BYTES),
+      .WEIGHT_ROWS(WEIGHT_ROWS),
+      .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS),
+      .PARAMETER_ROWS(PARAMETER_ROWS),
+      .PORT_BITS(PORT_BITS),
+      .MULTIPLIER_BITS(MULTIPLIER_BITS),
+      .ULTRA_RAM(ULTRA_RAM),
+      .ADDRESS_BITS(ADDRESS_BITS)
+  ) u_core (
+      .clk_i(ap_clk),
+      .rst_ni(ap_rst_n),
+      .interrupt_o(interrupt),
+
+      .control_awvalid_i(s_axi_control_awvalid),
+      .control_awready_o(s_axi_control_awready),
+      .control_awaddr_i(s_axi_control_awaddr),
+      .control_wvalid_i(s_axi_control_wvalid),
+      .control_wready_o(s_axi_control_wready),
+      .control_wdata_i(s_axi_control_wdata),
+      .control_wstrb_i(s_axi_control_wstrb),
+      .control_bvalid_o(s_axi_control_bvalid),
+      .control_bready_i(s_axi_control_bready),
+      .control_arvalid_i(s_axi_control_arvalid),
+      .control_arready_o(s_axi_control_arready),
+      .control_araddr_i(s_axi_control_araddr),
+      .control_rvalid_o(s_axi_control_rvalid),
+      .control_rready_i(s_axi_control_rready),
+      .control_rdata_o(s_axi_control_rdata),
+
+      .arvalid_o({m_axi_gmem1_arvalid, m_axi_gmem0_arvalid}),
+      .arready_i({m_axi_gmem1_arready, m_axi_gmem0_arready}),
+      .araddr_o({m_axi_gmem1_araddr, m_axi_gmem0_araddr}),
+      .arlen_o({m_axi_gmem1_arlen, m_axi_gmem0_arlen}),
+      .rvalid_i({m_axi_gmem1_rvalid, m_axi_gmem0_rvalid}),
+      .rready_o({m_axi_gmem1_rready, m_axi_gmem0_rready}),
+      .rdata_i({m_axi_gmem1_rdata, m_axi_gmem0_rdata}),
+      .rresp_i({m_axi_gmem1_rresp, m_axi_gmem0_rresp}),
+
+      .awvalid_o(m_axi_gmem0_awvalid),
+      .awready_i(m_axi_gmem0_awready),
+      .awaddr_o(m_axi_gmem0_awaddr),
+      .awlen_o(m_axi_gmem0_awlen),
+      .wvalid_o(m_axi_gmem0_wvalid),
+      .wready_i(m_axi_gmem0_wready),
+      .wdata_o(m_axi_gmem0_wdata),
+      .wstrb_o(m_axi_gmem0_wstrb),
+      .wlast_o(m_axi_gmem0_wlast),
+      .bvalid_i(m_axi_gmem0_bvalid),
+      .bready_o(m_axi_gmem0_bready),
+      .bresp_i(m_axi_gmem0_bresp)
+  );
 endmodule
 
 `default_nettype wire

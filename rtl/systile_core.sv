@@ -1,0 +1,139 @@
+// The accelerator: its registers, the control of a run, and the engines. docs/hardware.md describes the whole.
+`default_nettype none
+
+module systile_core #(
+    parameter integer ROWS                  = 16,
+    parameter integer COLUMNS               = 16,
+    parameter integer ELEMENT_BITS          = 8,
+    parameter integer ACTIVATION_BANKS      = 4,
+    parameter integer ACTIVATION_BANK_BYTES = 65536,
+    parameter integer WEIGHT_ROWS           = 8192,
+    parameter integer ACCUMULATOR_ROWS      = 512,
+    parameter integer PARAMETER_ROWS        = 512,
+    parameter integer PORT_BITS             = 64,
+    parameter integer MULTIPLIER_BITS       = 25,
+    parameter integer ULTRA_RAM             = 0,
+    parameter integer ADDRESS_BITS          = 64
+) (
+    input  wire clk_i,
+    input  wire rst_ni,       // synchronous
+    output wire interrupt_o,
+
+    input  wire        control_awvalid_i,
+    output wire        control_awready_o,
+    input  wire [11:0] control_awaddr_i,
+    input  wire        control_wvalid_i,
+    output wire        control_wready_o,
+    input  wire [31:0] control_wdata_i,
+    input  wire [ 3:0] control_wstrb_i,
+    output wire        control_bvalid_o,
+    input  wire        control_bready_i,
+    input  wire        control_arvalid_i,
+    output wire        control_arready_o,
+    input  wire [11:0] control_araddr_i,
+    output wire        control_rvalid_o,
+    input  wire        control_rready_i,
+    output wire [31:0] control_rdata_o,
+
+    // The read channels of both masters, side by side.
+    output wire [               1:0] arvalid_o,
+    input  wire [               1:0] arready_i,
+    output wire [2*ADDRESS_BITS-1:0] araddr_o,
+    output wire [              15:0] arlen_o,
+    input  wire [               1:0] rvalid_i,
+    output wire [               1:0] rready_o,
+    input  wire [   2*PORT_BITS-1:0] rdata_i,
+    input  wire [               3:0] rresp_i,
+
+    output wire                    awvalid_o,
+    input  wire                    awready_i,
+    output wire [ADDRESS_BITS-1:0] awaddr_o,
+    output wire [             7:0] awlen_o,
+    output wire                    wvalid_o,
+    input  wire                    wready_i,
+    output wire [   PORT_BITS-1:0] wdata_o,
+    output wire [ PORT_BITS/8-1:0] wstrb_o,
+    output wire                    wlast_o,
+    input  wire                    bvalid_i,
+    output wire                    bready_o,
+    input  wire [             1:0] bresp_i
+);
+  function automatic logic is_power_of_two(input integer value, input integer least, input integer most);
+    is_power_of_two = value >= least && value <= most && (value & (value - 1)) == 0;
+  endfunction
+
+  localparam integer BANK_ELEMENTS = ACTIVATION_BANK_BYTES * 8 / ELEMENT_BITS;
+
+  if (!is_power_of_two(ROWS, 4, 64) || !is_power_of_two(COLUMNS, 4, 64) || !is_power_of_two(ELEMENT_BITS, 8, 16)) begin : g_bad_array
+    $error("ROWS and COLUMNS must be powers of two from 4 to 64, and ELEMENT_BITS 8 or 16");
+  end
+  if (!is_power_of_two(BANK_ELEMENTS, 1024, 1 << 22) || ACTIVATION_BANKS < 1 || ACTIVATION_BANKS > 16 ||
+      ACTIVATION_BANKS * BANK_ELEMENTS > 1 << 22) begin : g_bad_activations
+    $error("There must be 1 to 16 banks of a power of two elements, at least 1024 each and at most 2^22 in all");
+  end
+  if (!is_power_of_two(WEIGHT_ROWS, 256, 65536) || !is_power_of_two(ACCUMULATOR_ROWS, 16, 4096) ||
+      !is_power_of_two(PARAMETER_ROWS, 512, 4096)) begin : g_bad_depths
+    $error("Depths must be powers of two: WEIGHT_ROWS 256 to 65536, ACCUMULATOR_ROWS 16 to 4096, PARAMETER_ROWS 512 to 4096");
+  end
+  if (!is_power_of_two(PORT_BITS, 64, 512) || ADDRESS_BITS < 32 || ADDRESS_BITS > 64 ||
+      (MULTIPLIER_BITS != 18 && MULTIPLIER_BITS != 25 && MULTIPLIER_BITS != 27)) begin : g_bad_part
+    $error("PORT_BITS must be a power of two from 64 to 512, ADDRESS_BITS 32 to 64, and MULTIPLIER_BITS 18, 25 or 27");
+  end
+
+  wire rst = !rst_ni;
+  wire start, abort, begins, running, done, misaligned, complete, moving, bus_idle, engine_rst, bus_rst;
+  wire [63:0] code_base, constants_base, variables_base;
+  wire [31:0] code_bytes, constants_bytes, variables_bytes, saturated_total;
+  wire [7:0] states, last_states;
+  wire [6:1] faults;
+  wire [6:0] saturated;
+  wire [3:0] fault, finished;
+  wire [47:0] cycles;
+  wire [4*48-1:0] busy_cycles, stall_cycles;
+  wire [4*24-1:0] finished_counts;
+  wire unused_address_bits = ^{code_base, constants_base, variables_base};
+
+  systile_registers #(
+      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
+      .ACTIVATION_BANKS(ACTIVATION_BANKS), .ACTIVATION_BANK_BYTES(ACTIVATION_BANK_BYTES),
+      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS), .PORT_BITS(PORT_BITS)
+  ) u_registers (
+      .clk_i, .rst_i(rst), .interrupt_o,
+      .awvalid_i(control_awvalid_i), .awready_o(control_awready_o), .awaddr_i(control_awaddr_i),
+      .wvalid_i(control_wvalid_i), .wready_o(control_wready_o), .wdata_i(control_wdata_i), .wstrb_i(control_wstrb_i),
+      .bvalid_o(control_bvalid_o), .bready_i(control_bready_i),
+      .arvalid_i(control_arvalid_i), .arready_o(control_arready_o), .araddr_i(control_araddr_i),
+      .rvalid_o(control_rvalid_o), .rready_i(control_rready_i), .rdata_o(control_rdata_o),
+      .start_o(start), .abort_o(abort), .done_i(done),
+      .code_base_o(code_base), .constants_base_o(constants_base), .variables_base_o(variables_base),
+      .code_bytes_o(code_bytes), .constants_bytes_o(constants_bytes), .variables_bytes_o(variables_bytes), .misaligned_o(misaligned),
+      .fault_i(fault), .states_i(last_states), .saturated_i(saturated_total), .finished_i(finished_counts),
+      .cycles_i(cycles), .busy_cycles_i(busy_cycles), .stall_cycles_i(stall_cycles));
+
+  systile_run_control u_control (
+      .clk_i, .rst_i(rst), .start_i(start), .begins_o(begins), .running_o(running), .done_o(done),
+      .complete_i(complete), .moving_i(moving), .bus_idle_i(bus_idle), .faults_i({misaligned, abort, faults}),
+      .fault_o(fault), .engine_rst_o(engine_rst), .bus_rst_o(bus_rst));
+
+  systile_counters u_counters (
+      .clk_i, .clear_i(begins || bus_rst), .running_i(running), .states_i(states), .finished_i(finished), .saturated_i(saturated),
+      .states_o(last_states), .cycles_o(cycles), .busy_cycles_o(busy_cycles), .stall_cycles_o(stall_cycles),
+      .finished_o(finished_counts), .saturated_o(saturated_total));
+
+  systile_engines #(
+      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
+      .ACTIVATION_BANKS(ACTIVATION_BANKS), .ACTIVATION_BANK_BYTES(ACTIVATION_BANK_BYTES),
+      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS),
+      .PORT_BITS(PORT_BITS), .MULTIPLIER_BITS(MULTIPLIER_BITS), .ULTRA_RAM(ULTRA_RAM), .ADDRESS_BITS(ADDRESS_BITS)
+  ) u_engines (
+      .clk_i, .rst_i(engine_rst), .bus_rst_i(bus_rst),
+      .code_base_i(code_base[ADDRESS_BITS-1:0]), .constants_base_i(constants_base[ADDRESS_BITS-1:0]),
+      .variables_base_i(variables_base[ADDRESS_BITS-1:0]),
+      .code_bytes_i(code_bytes), .constants_bytes_i(constants_bytes), .variables_bytes_i(variables_bytes),
+      .complete_o(complete), .moving_o(moving), .bus_idle_o(bus_idle), .faults_o(faults),
+      .states_o(states), .finished_o(finished), .saturated_o(saturated),
+      .arvalid_o, .arready_i, .araddr_o, .arlen_o, .rvalid_i, .rready_o, .rdata_i, .rresp_i,
+      .awvalid_o, .awready_i, .awaddr_o, .awlen_o, .wvalid_o, .wready_i, .wdata_o, .wstrb_o, .wlast_o, .bvalid_i, .bready_o, .bresp_i);
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,38 @@
+// What the host reads after a run: cycles, and how each engine spent them. All stop when the run does.
+`default_nettype none
+
+module systile_counters (
+    input wire clk_i,
+    input wire clear_i,
+    input wire running_i,
+
+    input wire [7:0] states_i,
+    input wire [3:0] finished_i,
+    input wire [6:0] saturated_i,
+
+    output logic [     7:0] states_o,
+    output logic [    47:0] cycles_o,
+    output logic [4*48-1:0] busy_cycles_o,
+    output logic [4*48-1:0] stall_cycles_o,
+    output logic [4*24-1:0] finished_o,
+    output wire  [    31:0] saturated_o
+);
+  logic [32:0] saturated_q;
+  assign saturated_o = saturated_q[32] ? '1 : saturated_q[31:0];
+
+  always_ff @(posedge clk_i) begin
+    if (running_i) begin
+      cycles_o <= cycles_o + 1'b1;
+      if (!saturated_q[32]) saturated_q <= saturated_q + 33'(saturated_i);
+      for (integer engine = 0; engine < 4; engine++) begin
+        if (states_o[engine*2+:2] == systile_isa_pkg::STATE_BUSY) busy_cycles_o[engine*48+:48] <= busy_cycles_o[engine*48+:48] + 1'b1;
+        if (states_o[engine*2+:2] == systile_isa_pkg::STATE_STALLED) stall_cycles_o[engine*48+:48] <= stall_cycles_o[engine*48+:48] + 1'b1;
+        if (finished_i[engine]) finished_o[engine*24+:24] <= finished_o[engine*24+:24] + 1'b1;
+      end
+      states_o <= states_i;
+    end
+    if (clear_i) {states_o, cycles_o, busy_cycles_o, stall_cycles_o, finished_o, saturated_q} <= '0;
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,193 @@
+// The four engines around the activation memory. Where two want the same port, stores read before the vector
+// engine, and the vector engine writes before loads.
+`default_nettype none
+
+module systile_engines #(
+    parameter integer ROWS                  = 16,
+    parameter integer COLUMNS               = 16,
+    parameter integer ELEMENT_BITS          = 8,
+    parameter integer ACTIVATION_BANKS      = 4,
+    parameter integer ACTIVATION_BANK_BYTES = 65536,
+    parameter integer WEIGHT_ROWS           = 8192,
+    parameter integer ACCUMULATOR_ROWS      = 512,
+    parameter integer PARAMETER_ROWS        = 512,
+    parameter integer PORT_BITS             = 64,
+    parameter integer MULTIPLIER_BITS       = 25,
+    parameter integer ULTRA_RAM             = 0,
+    parameter integer ADDRESS_BITS          = 64
+) (
+    input wire clk_i,
+    input wire rst_i,
+    input wire bus_rst_i,
+
+    input wire [ADDRESS_BITS-1:0] code_base_i,
+    input wire [ADDRESS_BITS-1:0] constants_base_i,
+    input wire [ADDRESS_BITS-1:0] variables_base_i,
+    input wire [            31:0] code_bytes_i,
+    input wire [            31:0] constants_bytes_i,
+    input wire [            31:0] variables_bytes_i,
+
+    // As on systile_run_control and systile_counters.
+    output logic       complete_o,
+    output logic       moving_o,
+    output wire        bus_idle_o,
+    output logic [6:1] faults_o,
+    output wire  [7:0] states_o,
+    output wire  [3:0] finished_o,
+    output wire  [6:0] saturated_o,
+
+    // The read channels of both masters, side by side.
+    output wire [               1:0] arvalid_o,
+    input  wire [               1:0] arready_i,
+    output wire [2*ADDRESS_BITS-1:0] araddr_o,
+    output wire [              15:0] arlen_o,
+    input  wire [               1:0] rvalid_i,
+    output wire [               1:0] rready_o,
+    input  wire [   2*PORT_BITS-1:0] rdata_i,
+    input  wire [               3:0] rresp_i,
+
+    output wire                    awvalid_o,
+    input  wire                    awready_i,
+    output wire [ADDRESS_BITS-1:0] awaddr_o,
+    output wire [             7:0] awlen_o,
+    output wire                    wvalid_o,
+    input  wire                    wready_i,
+    output wire [   PORT_BITS-1:0] wdata_o,
+    output wire [ PORT_BITS/8-1:0] wstrb_o,
+    output wire                    wlast_o,
+    input  wire                    bvalid_i,
+    output wire                    bready_o,
+    input  wire [             1:0] bresp_i
+);
+  localparam integer ELEMENT_SHIFT = $clog2(ELEMENT_BITS / 8);
+  localparam integer ACCUMULATOR_BITS = ELEMENT_BITS == 8 ? 32 : 48;
+  localparam integer BANK_ELEMENTS = ACTIVATION_BANK_BYTES >> ELEMENT_SHIFT;
+  localparam integer ELEMENTS = ACTIVATION_BANKS * BANK_ELEMENTS;
+  localparam integer BITS = COLUMNS * ELEMENT_BITS;
+  localparam integer LANE_BITS = $clog2(COLUMNS);
+  // Bursts of 16 beats also suit the AXI3 ports of Zynq-7000.
+  localparam integer BLOCK_ELEMENTS = 16 * PORT_BITS / ELEMENT_BITS;
+  localparam logic [1:0] SLVERR = 2'b10, DECERR = 2'b11;
+
+  systile_pipeline_pkg::burst_t fetch;
+  wire fetch_valid, fetch_ready, code_valid, word_valid, word_ready, exhausted, dispatch_illegal;
+  wire [PORT_BITS-1:0] code;
+  wire [63:0] word;
+  wire [3:0] queue_valid, queue_ready, valid, ready, moving, empty;
+
+  systile_fetch #(.ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS)) u_fetch (
+      .clk_i, .rst_i, .code_bytes_i,
+      .request_valid_o(fetch_valid), .request_ready_i(fetch_ready), .request_o(fetch), .beat_valid_i(code_valid), .beat_i(code),
+      .word_valid_o(word_valid), .word_ready_i(word_ready), .word_o(word), .exhausted_o(exhausted));
+  systile_dispatch u_dispatch (
+      .clk_i, .rst_i, .valid_i(word_valid), .ready_o(word_ready), .word_i(word), .exhausted_i(exhausted),
+      .valid_o(queue_valid), .ready_i(queue_ready), .illegal_o(dispatch_illegal));
+
+  for (genvar engine = 0; engine < 4; engine++) begin : g_queue
+    localparam integer INSTRUCTION_BITS =
+        engine == systile_isa_pkg::ENGINE_LOAD ? systile_isa_pkg::LOAD_BITS :
+        engine == systile_isa_pkg::ENGINE_MATRIX ? systile_isa_pkg::MATRIX_BITS :
+        engine == systile_isa_pkg::ENGINE_VECTOR ? systile_isa_pkg::VECTOR_BITS : systile_isa_pkg::TRANSFER_BITS;
+    wire [INSTRUCTION_BITS-1:0] instruction;
+    wire is_table;
+    wire unused_elsewhere = is_table;
+
+    systile_instruction_queue #(.BITS(INSTRUCTION_BITS)) u_queue (
+        .clk_i, .rst_i, .word_valid_i(queue_valid[engine]), .word_ready_o(queue_ready[engine]), .word_i(word),
+        .tokens_i(finished_o), .finished_i(finished_o[engine]),
+        .valid_o(valid[engine]), .ready_i(ready[engine]), .is_table_o(is_table), .instruction_o(instruction),
+        .state_o(states_o[engine*2+:2]), .moving_o(moving[engine]), .empty_o(empty[engine]));
+  end
+
+  wire load_illegal, load_dram_outside, load_chip_outside, load_idle, load_write, weights_write, parameters_write, vector_write;
+  wire [3:0] read_responses;
+  wire [23:0] load_address;
+  wire [LANE_BITS:0] load_begin, load_end;
+  wire [BITS-1:0] load_data;
+  systile_load_engine #(
+      .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .WEIGHT_ROWS(WEIGHT_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS),
+      .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS), .BLOCK_ELEMENTS(BLOCK_ELEMENTS)
+  ) u_load (
+      .clk_i, .rst_i, .bus_rst_i,
+      .valid_i(valid[0]), .ready_o(ready[0]), .instruction_i(g_queue[0].instruction), .finished_o(finished_o[0]),
+      .illegal_o(load_illegal), .dram_outside_o(load_dram_outside), .chip_outside_o(load_chip_outside),
+      .responses_o(read_responses), .bus_idle_o(load_idle),
+      .code_base_i, .constants_base_i, .variables_base_i,
+      .constants_size_i(constants_bytes_i >> ELEMENT_SHIFT), .variables_size_i(variables_bytes_i >> ELEMENT_SHIFT),
+      .fetch_valid_i(fetch_valid), .fetch_ready_o(fetch_ready), .fetch_i(fetch), .code_valid_o(code_valid), .code_o(code),
+      .arvalid_o, .arready_i, .araddr_o, .arlen_o, .rvalid_i, .rready_o, .rdata_i, .rresp_i,
+      .activations_busy_i(vector_write), .activations_write_o(load_write), .weights_write_o(weights_write),
+      .parameters_write_o(parameters_write), .address_o(load_address), .begin_o(load_begin), .end_o(load_end), .data_o(load_data));
+
+  wire matrix_outside, array_valid, array_ready;
+  wire [23:0] array_address;
+  wire [ROWS*ELEMENT_BITS-1:0] array_data;
+  wire [1:0] drain;
+  wire [$clog2(ACCUMULATOR_ROWS)-1:0] drain_row;
+  wire [COLUMNS*ACCUMULATOR_BITS-1:0] drain_data;
+  systile_matrix_engine #(
+      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
+      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .MULTIPLIER_BITS(MULTIPLIER_BITS), .ULTRA_RAM(ULTRA_RAM)
+  ) u_matrix (
+      .clk_i, .rst_i,
+      .valid_i(valid[1]), .ready_o(ready[1]), .instruction_i(g_queue[1].instruction), .finished_o(finished_o[1]), .outside_o(matrix_outside),
+      .weight_write_i(weights_write), .weight_row_i(load_address[LANE_BITS+:$clog2(WEIGHT_ROWS)]), .weight_data_i(load_data),
+      .read_valid_o(array_valid), .read_ready_i(array_ready), .read_address_o(array_address), .read_data_i(array_data),
+      .drain_i(drain), .drain_row_i(drain_row), .drain_data_o(drain_data));
+
+  wire vector_illegal, vector_outside, vector_read, store_read;
+  wire [23:0] vector_read_address, vector_write_address;
+  wire [LANE_BITS:0] vector_lanes;
+  wire [BITS-1:0] side_data, vector_data;
+  systile_vector_engine #(
+      .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
+      .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS), .MULTIPLIER_BITS(MULTIPLIER_BITS)
+  ) u_vector (
+      .clk_i, .rst_i,
+      .valid_i(valid[2]), .ready_o(ready[2]), .is_table_i(g_queue[2].is_table), .instruction_i(g_queue[2].instruction),
+      .finished_o(finished_o[2]), .illegal_o(vector_illegal), .outside_o(vector_outside), .saturated_o,
+      .parameter_write_i(parameters_write), .parameter_row_i(load_address[LANE_BITS+:$clog2(PARAMETER_ROWS)]), .parameter_data_i(load_data),
+      .read_valid_o(vector_read), .read_ready_i(!store_read), .read_address_o(vector_read_address), .read_data_i(side_data),
+      .drain_o(drain), .drain_row_o(drain_row), .drain_data_i(drain_data),
+      .write_valid_o(vector_write), .write_address_o(vector_write_address), .write_lanes_o(vector_lanes), .write_data_o(vector_data));
+
+  wire store_dram_outside, store_chip_outside, store_idle;
+  wire [1:0] write_response;
+  wire [23:0] store_address;
+  systile_store_engine #(
+      .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
+      .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS), .BLOCK_ELEMENTS(BLOCK_ELEMENTS)
+  ) u_store (
+      .clk_i, .rst_i, .bus_rst_i,
+      .valid_i(valid[3]), .ready_o(ready[3]), .instruction_i(g_queue[3].instruction), .finished_o(finished_o[3]),
+      .dram_outside_o(store_dram_outside), .chip_outside_o(store_chip_outside), .response_o(write_response), .bus_idle_o(store_idle),
+      .variables_base_i, .variables_size_i(variables_bytes_i >> ELEMENT_SHIFT),
+      .read_valid_o(store_read), .read_address_o(store_address), .read_data_i(side_data),
+      .awvalid_o, .awready_i, .awaddr_o, .awlen_o, .wvalid_o, .wready_i, .wdata_o, .wstrb_o, .wlast_o, .bvalid_i, .bready_o, .bresp_i);
+
+  wire write_outside;
+  systile_activation_memory #(
+      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .BANKS(ACTIVATION_BANKS), .BANK_ELEMENTS(BANK_ELEMENTS), .ULTRA_RAM(ULTRA_RAM)
+  ) u_activations (
+      .clk_i,
+      .array_valid_i(array_valid), .array_ready_o(array_ready), .array_address_i(array_address), .array_data_o(array_data),
+      .side_valid_i(store_read || vector_read), .side_address_i(store_read ? store_address : vector_read_address), .side_data_o(side_data),
+      .write_valid_i(vector_write || load_write), .write_address_i(vector_write ? vector_write_address : load_address),
+      .write_begin_i(vector_write ? '0 : load_begin), .write_end_i(vector_write ? vector_lanes : load_end),
+      .write_data_i(vector_write ? vector_data : load_data), .write_outside_o(write_outside));
+
+  assign bus_idle_o = load_idle && store_idle;
+
+  always_ff @(posedge clk_i) begin
+    complete_o <= !rst_i && exhausted && &empty;
+    moving_o <= rst_i || |moving || (word_valid ? word_ready : !exhausted);
+    faults_o[systile_isa_pkg::FAULT_ILLEGAL_INSTRUCTION] <= dispatch_illegal || load_illegal || vector_illegal;
+    faults_o[systile_isa_pkg::FAULT_DRAM_RANGE] <= load_dram_outside || store_dram_outside;
+    faults_o[systile_isa_pkg::FAULT_CHIP_RANGE] <= load_chip_outside || matrix_outside || vector_outside || store_chip_outside || write_outside;
+    faults_o[systile_isa_pkg::FAULT_DEADLOCK] <= 1'b0;
+    faults_o[systile_isa_pkg::FAULT_SLAVE_ERROR] <= read_responses[1:0] == SLVERR || read_responses[3:2] == SLVERR || write_response == SLVERR;
+    faults_o[systile_isa_pkg::FAULT_DECODE_ERROR] <= read_responses[1:0] == DECERR || read_responses[3:2] == DECERR || write_response == DECERR;
+  end
+endmodule
+
+`default_nettype wire

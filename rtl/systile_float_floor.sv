@@ -1,0 +1,37 @@
+// The floor of an IEEE 754 number, exactly, in two cycles. Zeros, infinities and NaNs pass unchanged.
+`default_nettype none
+
+module systile_float_floor #(
+    parameter integer EXPONENT_BITS = 8,
+    parameter integer FRACTION_BITS = 23
+) (
+    input  wire                                  clk_i,
+    input  wire  [EXPONENT_BITS+FRACTION_BITS:0] value_i,
+    output logic [EXPONENT_BITS+FRACTION_BITS:0] floor_o
+);
+  localparam integer MAGNITUDE_BITS = EXPONENT_BITS + FRACTION_BITS;
+  localparam integer BIAS = (1 << (EXPONENT_BITS - 1)) - 1;
+
+  wire negative = value_i[MAGNITUDE_BITS];
+  wire [MAGNITUDE_BITS-1:0] magnitude = value_i[MAGNITUDE_BITS-1:0];
+  wire [EXPONENT_BITS-1:0] exponent = value_i[FRACTION_BITS+:EXPONENT_BITS];
+  wire below_one = exponent < EXPONENT_BITS'(BIAS);
+  wire [EXPONENT_BITS-1:0] whole_bits = exponent - EXPONENT_BITS'(BIAS);
+
+  logic negative_q;
+  logic [MAGNITUDE_BITS-1:0] magnitude_q;
+  logic [FRACTION_BITS-1:0] dropped_q;  // the bits below the binary point
+  wire [MAGNITUDE_BITS-1:0] dropped = MAGNITUDE_BITS'(dropped_q);
+
+  always_ff @(posedge clk_i) begin
+    // A negative number rounds away from zero; a carry into the exponent is just what that needs.
+    floor_o <= {negative_q, (magnitude_q + (negative_q ? dropped : '0)) & ~dropped};
+
+    negative_q <= negative;
+    dropped_q <= {FRACTION_BITS{1'b1}} >> whole_bits;
+    if (!below_one) magnitude_q <= magnitude;
+    else magnitude_q <= negative && magnitude != '0 ? MAGNITUDE_BITS'(BIAS) << FRACTION_BITS : '0;
+  end
+endmodule
+
+`default_nettype wire

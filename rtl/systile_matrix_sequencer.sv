@@ -1,0 +1,138 @@
+// Unrolls a Matrix instruction into tiles, and each tile into vectors, one a cycle with no gap between tiles.
+// Tiles are announced ahead of their vectors, so that their weights can load early.
+`default_nettype none
+
+module systile_matrix_sequencer #(
+    parameter integer ROWS = 16
+) (
+    input wire clk_i,
+    input wire rst_i,
+
+    input  wire                           valid_i,
+    output wire                           ready_o,        // with its last tile
+    input  wire systile_isa_pkg::matrix_t instruction_i,
+
+    output wire                    tile_valid_o,
+    input  wire                    tile_ready_i,
+    output wire [            16:0] tile_row_o,
+    output wire [$clog2(ROWS)-1:0] tile_rows_m1_o,
+
+    output wire                                     step_valid_o,
+    input  wire                                     step_ready_i,
+    output wire systile_pipeline_pkg::matrix_step_t step_o
+);
+  localparam integer ROW_BITS = $clog2(ROWS);
+
+  typedef struct packed {
+    systile_pipeline_pkg::matrix_step_t origin;
+    logic [15:0] columns_m1, rows_m1, stride_y;
+    logic [23:0] column_step, row_step;
+  } tile_t;
+
+  systile_isa_pkg::window_t window;
+  assign window = instruction_i.window;
+
+  // Tiles: chunks of channels, then taps across, taps down, and groups.
+  wire [3:0] first, last;
+  wire [23:0] dx, tap_row;
+  wire [15:0] dy;
+  logic [16:0] weight_offset_q;
+  logic announced_q;  // tile_q holds a tile that has yet to enter the two queues
+  wire weights_ready, tiles_ready;
+  wire forward = !announced_q || (weights_ready && tiles_ready);
+  wire advance = valid_i && forward;
+  wire [ROW_BITS-1:0] rows_m1 = last[0] ? window.channels_m1[ROW_BITS-1:0] : '1;
+
+  systile_loop_nest #(.LEVELS(4), .BITS(20)) u_tiles (
+      .clk_i, .rst_i, .advance_i(advance), .first_o(first), .last_o(last),
+      .counts_m1_i({20'(instruction_i.groups_m1), 20'(window.taps_y_m1), 20'(window.taps_x_m1), 20'(window.channels_m1 >> ROW_BITS)}));
+  systile_loop_offset #(.LEVELS(2)) u_dx (
+      .clk_i, .rst_i, .steps_i({window.tap_x_step, 24'(ROWS)}), .last_i(last[1:0]), .advance_i(advance), .offset_o(dx));
+  systile_loop_offset #(.LEVELS(1)) u_tap_row (
+      .clk_i, .rst_i, .steps_i(window.tap_y_step), .last_i(last[2]), .advance_i(advance && &last[1:0]), .offset_o(tap_row));
+  systile_loop_offset #(.LEVELS(1), .BITS(16)) u_dy (
+      .clk_i, .rst_i, .steps_i(window.dilation_y), .last_i(last[2]), .advance_i(advance && &last[1:0]), .offset_o(dy));
+  assign ready_o = forward && &last;
+
+  tile_t tile_d, tile_q;
+  logic [16:0] weight_row_q;
+  logic [ROW_BITS-1:0] rows_m1_q;
+
+  always_comb begin
+    tile_d.origin.read.address = window.address + tap_row + dx;
+    tile_d.origin.read.lanes = 7'(rows_m1) + 7'd1;
+    tile_d.origin.read.padded = window.padded;
+    tile_d.origin.read.x = window.x + dx;
+    tile_d.origin.read.y = window.y + dy;
+    tile_d.origin.read.width = window.width;
+    tile_d.origin.read.height = window.height;
+    tile_d.origin.pad_value = instruction_i.pad_value;
+    tile_d.origin.accumulator_row = instruction_i.accumulator_row;
+    tile_d.origin.accumulator_bank = instruction_i.accumulator_bank;
+    tile_d.origin.accumulate = instruction_i.accumulate || !(&first[2:0]);
+    tile_d.origin.needs_gap = &first || (window.rows_m1 < 16'd3 && window.columns_m1 < 16'd3);
+    tile_d.origin.opens_tile = 1'b1;
+    tile_d.origin.opens_group = &first[2:0];
+    tile_d.origin.opens_instruction = &first;
+    tile_d.origin.closes_instruction = &last;
+    tile_d.columns_m1 = window.columns_m1;
+    tile_d.rows_m1 = window.rows_m1;
+    tile_d.stride_y = window.stride_y;
+    tile_d.column_step = window.column_step;
+    tile_d.row_step = window.row_step;
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (forward) begin
+      announced_q <= valid_i;
+      tile_q <= tile_d;
+      weight_row_q <= 17'(instruction_i.weight_row) + weight_offset_q;
+      rows_m1_q <= rows_m1;
+    end
+    if (advance) weight_offset_q <= &last ? '0 : weight_offset_q + 17'(rows_m1) + 17'd1;
+    if (rst_i) begin
+      announced_q <= 1'b0;
+      weight_offset_q <= '0;
+    end
+  end
+
+  tile_t tile;
+  wire tile_valid, step_ready;
+  wire [1:0] position_first, position_last;
+  systile_skid #(.BITS(17 + ROW_BITS)) u_weights (
+      .clk_i, .rst_i, .valid_i(announced_q && tiles_ready), .ready_o(weights_ready), .data_i({weight_row_q, rows_m1_q}),
+      .valid_o(tile_valid_o), .ready_i(tile_ready_i), .data_o({tile_row_o, tile_rows_m1_o}));
+  systile_skid #(.BITS($bits(tile))) u_tile (
+      .clk_i, .rst_i, .valid_i(announced_q && weights_ready), .ready_o(tiles_ready), .data_i(tile_q),
+      .valid_o(tile_valid), .ready_i(step_ready && &position_last), .data_o(tile));
+
+  // Vectors: columns, then rows.
+  wire moves = tile_valid && step_ready;
+  wire [23:0] position, x;
+  wire [15:0] y;
+  systile_loop_nest #(.LEVELS(2)) u_positions (
+      .clk_i, .rst_i, .counts_m1_i({tile.rows_m1, tile.columns_m1}), .advance_i(moves),
+      .first_o(position_first), .last_o(position_last));
+  systile_loop_offset #(.LEVELS(2)) u_position (
+      .clk_i, .rst_i, .steps_i({tile.row_step, tile.column_step}), .last_i(position_last), .advance_i(moves), .offset_o(position));
+  systile_loop_offset #(.LEVELS(1)) u_x (
+      .clk_i, .rst_i, .steps_i(tile.column_step), .last_i(position_last[0]), .advance_i(moves), .offset_o(x));
+  systile_loop_offset #(.LEVELS(1), .BITS(16)) u_y (
+      .clk_i, .rst_i, .steps_i(tile.stride_y), .last_i(position_last[1]), .advance_i(moves && position_last[0]), .offset_o(y));
+
+  systile_pipeline_pkg::matrix_step_t step;
+  always_comb begin
+    step = tile.origin;
+    step.read.address = tile.origin.read.address + position;
+    step.read.x = tile.origin.read.x + x;
+    step.read.y = tile.origin.read.y + y;
+    step.opens_tile = &position_first;
+    step.closes_instruction = tile.origin.closes_instruction && &position_last;
+  end
+
+  systile_skid #(.BITS($bits(step))) u_step (
+      .clk_i, .rst_i, .valid_i(tile_valid), .ready_o(step_ready), .data_i(step),
+      .valid_o(step_valid_o), .ready_i(step_ready_i), .data_o(step_o));
+endmodule
+
+`default_nettype wire

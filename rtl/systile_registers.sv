@@ -1,0 +1,159 @@
+// The AXI4-Lite slave: the ap_ctrl_hs handshake, the arguments, and the read-only registers of isa/registers.h.
+// It serves one access of each kind at a time. Writes to the arguments are ignored during a run.
+`default_nettype none
+
+module systile_registers #(
+    parameter integer ROWS                  = 16,
+    parameter integer COLUMNS               = 16,
+    parameter integer ELEMENT_BITS          = 8,
+    parameter integer ACTIVATION_BANKS      = 4,
+    parameter integer ACTIVATION_BANK_BYTES = 65536,
+    parameter integer WEIGHT_ROWS           = 8192,
+    parameter integer ACCUMULATOR_ROWS      = 512,
+    parameter integer PARAMETER_ROWS        = 512,
+    parameter integer PORT_BITS             = 64
+) (
+    input wire clk_i,
+    input wire rst_i,
+
+    input  wire         awvalid_i,
+    output logic        awready_o,
+    input  wire  [11:0] awaddr_i,
+    input  wire         wvalid_i,
+    output wire         wready_o,
+    input  wire  [31:0] wdata_i,
+    input  wire  [ 3:0] wstrb_i,
+    output logic        bvalid_o,
+    input  wire         bready_i,
+    input  wire         arvalid_i,
+    output wire         arready_o,
+    input  wire  [11:0] araddr_i,
+    output logic        rvalid_o,
+    input  wire         rready_i,
+    output logic [31:0] rdata_o,
+    output logic        interrupt_o,
+
+    output logic start_o,
+    output logic abort_o,
+    input  wire  done_i,
+
+    output wire  [63:0] code_base_o,
+    output wire  [63:0] constants_base_o,
+    output wire  [63:0] variables_base_o,
+    output wire  [31:0] code_bytes_o,
+    output wire  [31:0] constants_bytes_o,
+    output wire  [31:0] variables_bytes_o,
+    output logic        misaligned_o,
+
+    input wire [     3:0] fault_i,
+    input wire [     7:0] states_i,
+    input wire [    31:0] saturated_i,
+    input wire [4*24-1:0] finished_i,
+    input wire [    47:0] cycles_i,
+    input wire [4*48-1:0] busy_cycles_i,
+    input wire [4*48-1:0] stall_cycles_i
+);
+  localparam logic [11:0] ARGUMENTS = systile_isa_pkg::REGISTER_CODE_ADDRESS;
+  localparam integer ARGUMENT_WORDS = 9;
+  localparam integer PAGE_BITS = $clog2(systile_isa_pkg::BUFFER_ALIGNMENT);
+  localparam integer SIZE_BITS = $clog2(systile_isa_pkg::SIZE_ALIGNMENT);
+
+  logic [ARGUMENT_WORDS*32-1:0] arguments_q;
+  assign code_base_o = arguments_q[8*(systile_isa_pkg::REGISTER_CODE_ADDRESS-ARGUMENTS)+:64];
+  assign constants_base_o = arguments_q[8*(systile_isa_pkg::REGISTER_CONSTANTS_ADDRESS-ARGUMENTS)+:64];
+  assign variables_base_o = arguments_q[8*(systile_isa_pkg::REGISTER_VARIABLES_ADDRESS-ARGUMENTS)+:64];
+  assign code_bytes_o = arguments_q[8*(systile_isa_pkg::REGISTER_CODE_BYTES-ARGUMENTS)+:32];
+  assign constants_bytes_o = arguments_q[8*(systile_isa_pkg::REGISTER_CONSTANTS_BYTES-ARGUMENTS)+:32];
+  assign variables_bytes_o = arguments_q[8*(systile_isa_pkg::REGISTER_VARIABLES_BYTES-ARGUMENTS)+:32];
+
+  logic done_q, global_interrupt_q, writing_q, reading_q;
+  logic [1:0] interrupt_enable_q, interrupt_status_q;
+  logic [11:0] write_address_q, read_address_q;
+  logic [31:0] write_data_q;
+  logic [3:0] write_strobes_q;
+  wire writes_low_byte = writing_q && write_strobes_q[0];
+  wire unused_addresses = ^{awaddr_i[1:0], araddr_i[1:0]};
+
+  assign wready_o  = awready_o;
+  assign arready_o = !reading_q && !rvalid_o;
+
+  logic [31:0] read_data;
+  always_comb begin
+    case (read_address_q)
+      systile_isa_pkg::REGISTER_CONTROL: read_data = {28'b0, done_q, !start_o, done_q, start_o};
+      systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT: read_data = 32'(global_interrupt_q);
+      systile_isa_pkg::REGISTER_INTERRUPT_ENABLE: read_data = 32'(interrupt_enable_q);
+      systile_isa_pkg::REGISTER_INTERRUPT_STATUS: read_data = 32'(interrupt_status_q);
+      systile_isa_pkg::REGISTER_MAGIC: read_data = systile_isa_pkg::SYSTILE_MAGIC;
+      systile_isa_pkg::REGISTER_ISA_VERSION: read_data = systile_isa_pkg::ISA_VERSION;
+      systile_isa_pkg::REGISTER_ROWS: read_data = ROWS;
+      systile_isa_pkg::REGISTER_COLUMNS: read_data = COLUMNS;
+      systile_isa_pkg::REGISTER_ELEMENT_BITS: read_data = ELEMENT_BITS;
+      systile_isa_pkg::REGISTER_ACTIVATION_BANKS: read_data = ACTIVATION_BANKS;
+      systile_isa_pkg::REGISTER_ACTIVATION_BANK_BYTES: read_data = ACTIVATION_BANK_BYTES;
+      systile_isa_pkg::REGISTER_WEIGHT_ROWS: read_data = WEIGHT_ROWS;
+      systile_isa_pkg::REGISTER_ACCUMULATOR_ROWS: read_data = ACCUMULATOR_ROWS;
+      systile_isa_pkg::REGISTER_PARAMETER_ROWS: read_data = PARAMETER_ROWS;
+      systile_isa_pkg::REGISTER_PORT_BITS: read_data = PORT_BITS;
+      systile_isa_pkg::REGISTER_FAULT: read_data = 32'(fault_i);
+      systile_isa_pkg::REGISTER_ENGINE_STATES: read_data = 32'(states_i);
+      systile_isa_pkg::REGISTER_SATURATED: read_data = saturated_i;
+      systile_isa_pkg::REGISTER_CYCLES: read_data = cycles_i[31:0];
+      systile_isa_pkg::REGISTER_CYCLES + 12'd4: read_data = 32'(cycles_i[47:32]);
+      default: read_data = '0;
+    endcase
+    for (integer word = 0; word < ARGUMENT_WORDS; word++) begin
+      if (read_address_q == ARGUMENTS + 12'(4 * word)) read_data |= arguments_q[word*32+:32];
+    end
+    for (integer engine = 0; engine < 4; engine++) begin
+      if (read_address_q == systile_isa_pkg::REGISTER_FINISHED + 12'(4 * engine)) read_data |= 32'(finished_i[engine*24+:24]);
+      if ((read_address_q & ~12'd4) == systile_isa_pkg::REGISTER_BUSY_CYCLES + 12'(8 * engine)) begin
+        read_data |= read_address_q[2] ? 32'(busy_cycles_i[engine*48+32+:16]) : busy_cycles_i[engine*48+:32];
+      end
+      if ((read_address_q & ~12'd4) == systile_isa_pkg::REGISTER_STALL_CYCLES + 12'(8 * engine)) begin
+        read_data |= read_address_q[2] ? 32'(stall_cycles_i[engine*48+32+:16]) : stall_cycles_i[engine*48+:32];
+      end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    awready_o <= awvalid_i && wvalid_i && !(awready_o || writing_q || bvalid_o);
+    writing_q <= awready_o;
+    {write_address_q, write_data_q, write_strobes_q} <= {awaddr_i[11:2], 2'b00, wdata_i, wstrb_i};
+    bvalid_o <= writing_q || (bvalid_o && !bready_i);
+
+    reading_q <= arvalid_i && arready_o;
+    read_address_q <= {araddr_i[11:2], 2'b00};
+    rvalid_o <= reading_q || (rvalid_o && !rready_i);
+    if (reading_q) rdata_o <= read_data;
+    if (reading_q && read_address_q == systile_isa_pkg::REGISTER_CONTROL) done_q <= 1'b0;
+
+    if (writing_q && !start_o) begin
+      for (integer index = 0; index < 4 * ARGUMENT_WORDS; index++) begin
+        if (write_address_q == ARGUMENTS + 12'(index / 4 * 4) && write_strobes_q[index%4]) begin
+          arguments_q[index*8+:8] <= write_data_q[index%4*8+:8];
+        end
+      end
+    end
+    if (writing_q && write_address_q == systile_isa_pkg::REGISTER_CONTROL) begin
+      if (write_strobes_q[0] && write_data_q[0] && !start_o) {start_o, done_q} <= 2'b10;
+      if (write_strobes_q[1] && write_data_q[systile_isa_pkg::CONTROL_ABORT_BIT]) abort_o <= start_o;
+    end
+    if (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT) global_interrupt_q <= write_data_q[0];
+    if (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_INTERRUPT_ENABLE) interrupt_enable_q <= write_data_q[1:0];
+    interrupt_status_q <= (done_i ? interrupt_enable_q : 2'b00) |
+        (interrupt_status_q ^ (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_INTERRUPT_STATUS ? write_data_q[1:0] : 2'b00));
+    interrupt_o <= global_interrupt_q && interrupt_status_q != '0;
+    if (done_i) {start_o, abort_o, done_q} <= 3'b001;
+
+    misaligned_o <= |{code_base_o[PAGE_BITS-1:0], constants_base_o[PAGE_BITS-1:0], variables_base_o[PAGE_BITS-1:0],
+                      code_bytes_o[2:0], constants_bytes_o[SIZE_BITS-1:0], variables_bytes_o[SIZE_BITS-1:0]};
+
+    if (rst_i) begin
+      {awready_o, writing_q, bvalid_o, reading_q, rvalid_o, start_o, abort_o, done_q} <= '0;
+      {global_interrupt_q, interrupt_enable_q, interrupt_status_q, interrupt_o, arguments_q} <= '0;
+    end
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,67 @@
+// Starts and ends a run. The engines are held in reset whenever no program runs. After a fault, and after a hard
+// reset, it waits until every delay line has run empty and the bus is quiet, so the next run starts clean.
+`default_nettype none
+
+module systile_run_control (
+    input wire clk_i,
+    input wire rst_i,
+
+    input  wire  start_i,  // held until done_o
+    output logic begins_o,
+    output logic running_o,
+    output logic done_o,
+
+    input wire       complete_i,  // every instruction has finished
+    input wire       moving_i,    // something is happening that may lead to that
+    input wire       bus_idle_i,
+    input wire [8:1] faults_i,    // indexed by fault code; the deadlock is found here
+
+    output logic [3:0] fault_o,
+    output logic       engine_rst_o,
+    output logic       bus_rst_o
+);
+  logic [7:0] settle_q;  // longer than any pipeline
+  logic [3:0] quiet_q;
+  logic [8:1] faults_q;
+  logic [3:0] complete_q;  // gives the checks on the last write time to report
+  logic draining_q;
+
+  logic [3:0] first_fault;
+  always_comb begin
+    first_fault = systile_isa_pkg::FAULT_NONE;
+    for (integer code = 8; code >= 1; code--) if (faults_q[code]) first_fault = 4'(code);
+  end
+
+  always_ff @(posedge clk_i) begin
+    faults_q <= running_o ? faults_i | 8'(&quiet_q) << (systile_isa_pkg::FAULT_DEADLOCK - 1) : '0;
+    quiet_q <= running_o && !moving_i && !complete_i ? quiet_q + 1'b1 : '0;
+    complete_q <= running_o && !engine_rst_o ? {complete_q[2:0], complete_i} : '0;
+    if (!(&settle_q)) settle_q <= settle_q + 1'b1;
+    else bus_rst_o <= 1'b0;
+
+    begins_o <= start_i && !(begins_o || running_o || draining_q || done_o || bus_rst_o);
+    done_o <= 1'b0;
+    // The arguments are checked in the run's first cycles, before an engine may use them.
+    engine_rst_o <= !running_o || faults_i[systile_isa_pkg::FAULT_BAD_ARGUMENTS];
+    if (begins_o) begin
+      running_o <= 1'b1;
+      fault_o   <= systile_isa_pkg::FAULT_NONE;
+    end else if (running_o && faults_q != '0) begin
+      {running_o, draining_q, settle_q} <= {2'b01, 8'd0};
+      fault_o <= first_fault;
+    end else if (running_o && &complete_q && bus_idle_i) begin
+      {running_o, done_o} <= 2'b01;
+    end else if (draining_q && !bus_idle_i) begin
+      settle_q <= '0;
+    end else if (draining_q && &settle_q) begin
+      {draining_q, done_o} <= 2'b01;
+    end
+
+    if (rst_i) begin
+      {begins_o, running_o, draining_q, done_o, settle_q, fault_o} <= '0;
+      {engine_rst_o, bus_rst_o} <= '1;
+    end
+  end
+endmodule
+
+`default_nettype wire

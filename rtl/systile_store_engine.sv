@@ -1,0 +1,120 @@
+// The store engine: writes runs of the activation memory to the variables buffer, a beat a cycle. An instruction
+// is finished when its last burst has been answered.
+`default_nettype none
+
+module systile_store_engine #(
+    parameter integer COLUMNS             = 16,
+    parameter integer ELEMENT_BITS        = 8,
+    parameter integer ACTIVATION_ELEMENTS = 65536,
+    parameter integer PORT_BITS           = 64,
+    parameter integer ADDRESS_BITS        = 64,
+    parameter integer BLOCK_ELEMENTS      = 128
+) (
+    input wire clk_i,
+    input wire rst_i,      // drops the work, but lets the bursts under way end
+    input wire bus_rst_i,
+
+    input  wire                              valid_i,
+    output wire                              ready_o,
+    input  wire  systile_isa_pkg::transfer_t instruction_i,
+    output logic                             finished_o,
+    output wire                              dram_outside_o,
+    output wire                              chip_outside_o,
+    output logic [1:0]                       response_o,
+    output wire                              bus_idle_o,
+
+    input wire [ADDRESS_BITS-1:0] variables_base_i,
+    input wire [            31:0] variables_size_i,  // in elements
+
+    // Never refused.
+    output logic                            read_valid_o,
+    output logic [                    23:0] read_address_o,
+    input  wire  [COLUMNS*ELEMENT_BITS-1:0] read_data_i,
+
+    output wire                    awvalid_o,
+    input  wire                    awready_i,
+    output wire [ADDRESS_BITS-1:0] awaddr_o,
+    output wire [             7:0] awlen_o,
+    output wire                    wvalid_o,
+    input  wire                    wready_i,
+    output wire [   PORT_BITS-1:0] wdata_o,
+    output wire [ PORT_BITS/8-1:0] wstrb_o,
+    output wire                    wlast_o,
+    input  wire                    bvalid_i,
+    output wire                    bready_o,
+    input  wire [             1:0] bresp_i
+);
+  localparam integer BITS = COLUMNS * ELEMENT_BITS;
+  localparam integer LANE_BITS = $clog2(COLUMNS);
+  localparam integer BUFFERED_WORDS = 16;  // more than the round trip of a read
+
+  systile_pipeline_pkg::burst_t burst;
+  wire burst_valid, address_ready, reader_ready, answers_ready;
+  wire begins = burst_valid && address_ready && reader_ready && answers_ready;
+  wire unused_burst = ^{burst.buffer, burst.memory};
+
+  systile_burst_splitter #(.BLOCK_ELEMENTS(BLOCK_ELEMENTS)) u_splitter (
+      .clk_i, .rst_i, .valid_i, .ready_o,
+      .instruction_i({instruction_i, systile_isa_pkg::MEMORY_ACTIVATIONS, systile_isa_pkg::BUFFER_VARIABLES}),
+      .variables_size_i, .constants_size_i(32'b0), .outside_o(dram_outside_o),
+      .burst_valid_o(burst_valid), .burst_ready_i(begins), .burst_o(burst));
+
+  wire unused_address_idle;  // A burst stays among the unanswered for longer.
+  systile_address_channel #(.ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS)) u_address (
+      .clk_i, .rst_i(bus_rst_i), .valid_i(begins), .ready_o(address_ready),
+      .base_i(variables_base_i), .block_i(burst.block), .first_i(burst.first), .last_i(burst.last), .idle_o(unused_address_idle),
+      .valid_o(awvalid_o), .ready_i(awready_i), .address_o(awaddr_o), .length_o(awlen_o));
+
+  wire answer_closes;
+  wire answered = bvalid_i && bready_o;
+  systile_fifo #(.BITS(1), .DEPTH(32)) u_unanswered (
+      .clk_i, .rst_i(bus_rst_i), .valid_i(begins), .ready_o(answers_ready), .data_i(burst.closes_instruction),
+      .valid_o(bready_o), .ready_i(bvalid_i), .data_o(answer_closes), .empty_o(bus_idle_o));
+
+  // A word is read only when there is room for it, because the read cannot be held up afterwards.
+  wire reading, is_last, word_valid, word_ready;
+  wire [23:0] chip_block;
+  wire [9:0] first, last, position, word_end;
+  logic [$clog2(BUFFERED_WORDS):0] reserved_q;
+  logic [9:0] position_q, word_end_q;
+  logic is_last_q;
+  wire room = !reserved_q[$clog2(BUFFERED_WORDS)];
+  wire reads = reading && room;
+
+  systile_skid #(.BITS(44)) u_reading (
+      .clk_i, .rst_i(bus_rst_i), .valid_i(begins), .ready_o(reader_ready), .data_i({burst.chip_block, burst.first, burst.last}),
+      .valid_o(reading), .ready_i(room && is_last), .data_o({chip_block, first, last}));
+  systile_span_walker #(.UNIT(COLUMNS)) u_words (
+      .clk_i, .rst_i(bus_rst_i), .first_i(first), .last_i(last), .advance_i(reads),
+      .position_o(position), .end_o(word_end), .is_last_o(is_last));
+
+  always_ff @(posedge clk_i) begin
+    read_valid_o <= reads;
+    read_address_o <= chip_block + (24'(position) & ~24'(COLUMNS - 1));
+    {position_q, word_end_q, is_last_q} <= {position, word_end, is_last};
+    if (reads != (word_valid && word_ready)) reserved_q <= reads ? reserved_q + 1'b1 : reserved_q - 1'b1;
+    finished_o <= answered && answer_closes;
+    response_o <= answered ? bresp_i : 2'b00;
+    if (bus_rst_i) {read_valid_o, reserved_q} <= '0;
+  end
+
+  systile_range_check #(.LANES(COLUMNS), .ELEMENTS(ACTIVATION_ELEMENTS)) u_range (
+      .clk_i, .valid_i(read_valid_o), .address_i(read_address_o), .begin_i({1'b0, position_q[LANE_BITS-1:0]}),
+      .end_i({1'b0, word_end_q[LANE_BITS-1:0]} + 1'b1), .outside_o(chip_outside_o));
+
+  wire arrives, closes_burst, unused_ready, unused_empty;
+  wire [20:0] arriving_span;
+  wire [9:0] word_first, word_last;
+  wire [BITS-1:0] word;
+  systile_delay #(.BITS(22), .CYCLES(systile_pipeline_pkg::READ_LATENCY)) u_span (
+      .clk_i, .data_i({read_valid_o, is_last_q, position_q, word_end_q}), .data_o({arrives, arriving_span}));
+  systile_fifo #(.BITS(21 + BITS), .DEPTH(BUFFERED_WORDS)) u_buffer (
+      .clk_i, .rst_i(bus_rst_i), .valid_i(arrives), .ready_o(unused_ready), .data_i({arriving_span, read_data_i}),
+      .valid_o(word_valid), .ready_i(word_ready), .data_o({closes_burst, word_first, word_last, word}), .empty_o(unused_empty));
+  systile_write_port #(.COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS)) u_port (
+      .clk_i, .rst_i(bus_rst_i), .valid_i(word_valid), .ready_o(word_ready), .word_i(word),
+      .first_i(word_first), .last_i(word_last), .closes_burst_i(closes_burst),
+      .wvalid_o, .wready_i, .wdata_o, .wstrb_o, .wlast_o);
+endmodule
+
+`default_nettype wire
