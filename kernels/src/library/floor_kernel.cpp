@@ -1,0 +1,69 @@
+#include <systile/kernels/floor_kernel.h>
+
+#include "library/operands.h"
+
+namespace systile {
+namespace {
+
+constexpr size_t kMaxFloorRank = 4;
+
+kernels::LevelGrid grid_of(const TensorInfo& info, const Architecture& architecture) {
+  return {info.quantization.scale(), info.quantization.zero_point(),
+          static_cast<int32_t>(architecture.element_min()), static_cast<int32_t>(architecture.element_max())};
+}
+
+}  // namespace
+
+Status FloorKernel::validate(const Architecture& architecture, const TensorInfo& input,
+                             const TensorInfo& output) {
+  return attempt(architecture, [&](Queue& queue) {
+    FloorKernel().configure(kernels::stand_in(queue, input), kernels::stand_in(queue, output));
+  });
+}
+
+void FloorKernel::configure(const QueueTensor& input, QueueTensor& output) {
+  const Architecture& architecture = output.queue->architecture();
+  const TensorInfo& given = input.info;
+  require(!given.empty() && given.shape.size() <= kMaxFloorRank,
+          "floor takes 1 to {} dimensions, and the input has {}", kMaxFloorRank, given.shape.size());
+  TensorInfo described = output.info;
+  if (described.empty()) {
+    described.shape = given.shape;
+    described.type = given.type;
+    if (described.quantization == Quantization{}) described.quantization = given.quantization;
+  }
+  require(described.type == given.type && described.shape == given.shape,
+          "the output is {} {}, and the input {} {}", name_of(described.type), to_string(described.shape),
+          name_of(given.type), to_string(given.shape));
+  kernels::check_layout("the output", described);
+  if (given.type != DType::Float32 && given.type != DType::Float16) {
+    kernels::check_levels("the input", given, architecture);
+    kernels::check_levels("the output", described, architecture);
+  }
+  require(input.buffer != output.buffer || kernels::layout_of(input) == kernels::layout_of(output),
+          "in place, the output must have the input's strides and offset");
+  set_up({{&input}, &output}, output, described);
+}
+
+void FloorKernel::build(const Window& window, const kernels::Builder& builder) const {
+  const QueueTensor& input = *setup().inputs[0];
+  const QueueTensor& output = *setup().output;
+  const kernels::Layout source = kernels::within(kernels::layout_of(input), window);
+  const kernels::Layout destination = kernels::within(kernels::layout_of(output), window);
+  if (is_float(input.info.type)) {
+    const auto type =
+        input.info.type == DType::Float32 ? kernels::FloatFloor::Float32 : kernels::FloatFloor::Float16;
+    return kernels::append_float_floor(builder, window.extents(), source, destination, type);
+  }
+  kernels::append_quantized_floor(builder, window.extents(), source,
+                                  grid_of(input.info, builder.architecture), destination,
+                                  grid_of(output.info, builder.architecture));
+}
+
+std::string FloorKernel::config_id() const {
+  const Setup& configured = setup();
+  return fmt::format("floor_{}{}", kernels::id_of(configured.inputs[0]->info),
+                     configured.inputs[0]->buffer == configured.output->buffer ? "_in_place" : "");
+}
+
+}  // namespace systile
