@@ -12,6 +12,19 @@ add_custom_command(
   VERBATIM)
 
 systile_library(compiler)
-target_link_libraries(systile_compiler PUBLIC systile_isa systile_host PRIVATE onnx_proto)
+target_link_libraries(systile_compiler PUBLIC systile_isa systile_host systile_kernels PRIVATE onnx_proto)
 target_sources(systile_compiler PRIVATE "${generated}/schema_generated.h")
 target_include_directories(systile_compiler SYSTEM PRIVATE "${generated}" "${SYSTILE_FLATBUFFERS_INCLUDE}")
+
+# The best tiling depends on the emitter and the cost model, so a hash of their sources is in every tune key.
+file(GLOB_RECURSE scheduler_sources CONFIGURE_DEPENDS ../kernels/src/* src/cost*)
+list(FILTER scheduler_sources EXCLUDE REGEX "/src/(builders|library)/[^/]*$")
+set(digests "")
+foreach(source IN LISTS scheduler_sources)
+  file(SHA256 "${source}" digest)
+  string(APPEND digests "${digest}")
+endforeach()
+string(SHA256 digest "${digests}")
+string(SUBSTRING "${digest}" 0 8 digest)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scheduler_sources})
+set_source_files_properties(src/tune/key.cpp PROPERTIES COMPILE_DEFINITIONS SYSTILE_SCHEDULER_HASH="${digest}")

@@ -1,0 +1,54 @@
+#pragma once
+
+// From a model to a program:
+//
+//   CompileOptions options{.architecture = load_architecture("kv260"), .calibration = samples};
+//   save_program(compile("net.onnx", options).program, "net.stp");
+
+#include <systile/compiler/calibrate.h>
+#include <systile/compiler/import.h>
+#include <systile/compiler/tuner.h>
+
+#include <string_view>
+
+namespace systile {
+
+/// Told how many steps of a stage, such as "calibrating", are done. It may be empty.
+using ProgressHandler = std::function<void(std::string_view stage, int64_t done, int64_t total)>;
+
+struct CompileOptions {
+  Architecture architecture = load_architecture(std::string(kDefaultPreset));
+  /// Not used by the overload that takes a graph.
+  ImportOptions import{};
+  /// A float model needs at least one sample, unless only an estimate is wanted.
+  std::vector<Sample> calibration{};
+  /// Makes up the ranges if there are no samples. The stats are then right, and the program's results are
+  /// not.
+  bool estimate_only = false;
+  /// The program also outputs each layer's result (see LowerOptions).
+  bool expose_layers = false;
+
+  /// Without tuning, the heuristic picks each tiling and the cache is not touched.
+  bool tune = true;
+  /// An empty path keeps the cache in memory.
+  std::filesystem::path tune_cache = default_tune_cache_path();
+  TuneOptions tuning{};
+
+  ProgressHandler progress{};
+  WarningHandler warn{};
+};
+
+struct Compilation {
+  Program program;
+  TuningReport tuning;
+};
+
+/// The same model, options and tune cache give the same program. Throws Error, naming the file and the node.
+Compilation compile(const std::filesystem::path& model, const CompileOptions& options = {});
+/// `source` names the model in messages.
+Compilation compile(std::span<const std::byte> model, const std::string& source,
+                    const CompileOptions& options = {});
+/// For a graph that is already imported and simplified.
+Compilation compile(const Graph& graph, const CompileOptions& options = {});
+
+}  // namespace systile

@@ -1,0 +1,75 @@
+#include <systile/compiler/explore.h>
+#include <systile/isa/error.h>
+#include <systile/isa/integers.h>
+
+namespace systile {
+namespace {
+
+constexpr int64_t kBlockRamBytes = 4096;
+constexpr int64_t kUltraRamBytes = 32768;
+constexpr int64_t kUsablePercent = 95;
+
+bool is_legal(const Architecture& architecture) {
+  try {
+    validate(architecture);
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
+}
+
+Architecture resized(Architecture architecture, int64_t rows, int64_t columns, bool half_memory) {
+  architecture.name += fmt::format("-{}x{}{}", rows, columns, half_memory ? "-lean" : "");
+  architecture.rows = rows;
+  architecture.columns = columns;
+  if (half_memory) {
+    architecture.activation_bank_bytes /= 2;
+    architecture.weight_rows /= 2;
+  }
+  return architecture;
+}
+
+}  // namespace
+
+Resources estimate_resources(const Architecture& a) {
+  const bool int8 = a.format == NumberFormat::Int8;
+  const int64_t row_bytes = a.columns * a.element_bytes();
+  const int64_t block = a.ultra_ram ? kUltraRamBytes : kBlockRamBytes;
+  const int64_t large = a.activation_banks * ceil_div(a.activation_bank_bytes, block) +
+                        ceil_div(a.weight_rows * row_bytes, block);
+  const int64_t accumulators =
+      2 * ceil_div(a.accumulator_rows * a.columns * a.accumulator_bits() / 8, kBlockRamBytes);
+  const int64_t parameters = ceil_div(a.parameter_rows * row_bytes, kBlockRamBytes);
+  const int64_t tables = a.columns / 2;
+  const int64_t products_per_dsp = int8 && a.multiplier_bits >= 25 ? 2 : 1;
+  return {a.rows * a.columns / products_per_dsp + a.columns * (int8 ? 2 : 4),
+          accumulators + parameters + tables + (a.ultra_ram ? 0 : large), a.ultra_ram ? large : 0};
+}
+
+bool fits_part(const Architecture& architecture) {
+  const Part& part = architecture.part;
+  if (part.dsps == 0 && part.block_rams == 0) return true;
+  const Resources used = estimate_resources(architecture);
+  const auto within = [](int64_t count, int64_t all) { return 100 * count <= kUsablePercent * all; };
+  return within(used.dsps, part.dsps) && within(used.block_rams, part.block_rams) &&
+         within(used.ultra_rams, part.ultra_rams);
+}
+
+std::vector<Architecture> variations(const Architecture& architecture) {
+  std::vector<Architecture> all{architecture};
+  const auto add = [&](const Architecture& variation) {
+    const bool usable = is_legal(variation) && fits_part(variation);
+    if (usable) all.push_back(variation);
+    return usable;
+  };
+  for (const int64_t rows : {architecture.rows / 2, architecture.rows, architecture.rows * 2}) {
+    for (const int64_t columns : {architecture.columns / 2, architecture.columns, architecture.columns * 2}) {
+      const bool same = rows == architecture.rows && columns == architecture.columns;
+      if (same || !add(resized(architecture, rows, columns, false)))
+        add(resized(architecture, rows, columns, true));
+    }
+  }
+  return all;
+}
+
+}  // namespace systile
