@@ -16,6 +16,7 @@ add_subdirectory(host)
 add_subdirectory(kernels)
 add_subdirectory(driver)
 add_subdirectory(compiler)
+add_subdirectory(cli)
 
 if(SYSTILE_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,54 @@
+#include <memory>
+
+#include "commands.h"
+#include "compiler/front.h"
+#include "console.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+struct CompileArguments {
+  ModelArguments model;
+  std::string output;
+  ClockArgument clock;
+  TuningArguments tuning;
+};
+
+void compile_model(const CompileArguments& arguments, bool json) {
+  arguments.clock.check();
+  arguments.tuning.check(arguments.model);
+  require_writable(arguments.output, arguments.model);
+  const Graph graph = load_graph(arguments.model, arguments.model.calibration, "--calibrate");
+  const Compilation compilation = compile(graph, compile_options(arguments.model, graph));
+  arguments.tuning.write(compilation.tuning);
+  save_program(compilation.program, arguments.output);
+
+  const double megahertz = arguments.clock.of(compilation.program.architecture);
+  if (json) {
+    Json::Members members = compilation_json(compilation, megahertz);
+    members.emplace_back("file", arguments.output);
+    return Json::object(members).print();
+  }
+  print_summary(compilation.program, megahertz);
+  fmt::print("Wrote {}\n", printable(arguments.output));
+}
+
+}  // namespace
+
+void add_compile(const Command& root) {
+  const auto arguments = std::make_shared<CompileArguments>();
+  const Command command = root.subcommand(
+      "compile", "Compile a model into a program",
+      {"systile compile model.onnx --calibrate samples.npy -o net.stp",
+       "systile compile int8_model.tflite --arch kv260 -o net.stp",
+       "systile compile model.onnx --shape image=1x3x224x224 --calibrate photos/ -o net.stp"});
+  command.add({{"MODEL", &arguments->model.path, "", "An ONNX or TFLite file", true},
+               {"-o,--output", &arguments->output, "NET.stp", "The program to write", true},
+               arguments->clock.option()});
+  arguments->tuning.add_to(command);
+  arguments->model.add_to(command);
+  command.on_run([arguments](bool json) { compile_model(*arguments, json); });
+}
+
+}  // namespace systile::cli

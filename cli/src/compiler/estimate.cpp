@@ -1,0 +1,48 @@
+#include <memory>
+
+#include "commands.h"
+#include "compiler/front.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+struct EstimateArguments {
+  ModelArguments model;
+  ClockArgument clock;
+  TuningArguments tuning;
+};
+
+Compilation obtain(const ModelArguments& model) {
+  if (model.is_program()) return {load_program(model.path), {}};
+  const Graph graph = load_graph(model, model.calibration, "--calibrate");
+  CompileOptions options = compile_options(model, graph);
+  options.estimate_only = true;
+  return compile(graph, options);
+}
+
+void estimate(const EstimateArguments& arguments, bool json) {
+  arguments.clock.check();
+  arguments.tuning.check(arguments.model);
+  const Compilation compilation = obtain(arguments.model);
+  arguments.tuning.write(compilation.tuning);
+  const double megahertz = arguments.clock.of(compilation.program.architecture);
+  if (json) return Json::object(compilation_json(compilation, megahertz)).print();
+  print_summary(compilation.program, megahertz);
+}
+
+}  // namespace
+
+void add_estimate(const Command& root) {
+  const auto arguments = std::make_shared<EstimateArguments>();
+  const Command command =
+      root.subcommand("estimate", "Predict cycles, memory and energy, with no data and no simulation",
+                      {"systile estimate model.onnx --arch kv260", "systile estimate net.stp --clock 100"});
+  command.add({{"MODEL", &arguments->model.path, "", "An ONNX, TFLite or .stp file", true},
+               arguments->clock.option()});
+  arguments->tuning.add_to(command);
+  arguments->model.add_to(command);
+  command.on_run([arguments](bool json) { estimate(*arguments, json); });
+}
+
+}  // namespace systile::cli

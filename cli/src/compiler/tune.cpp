@@ -1,0 +1,85 @@
+#include <systile/driver/runner.h>
+
+#include <set>
+
+#include "commands.h"
+#include "compiler/front.h"
+#include "console.h"
+#include "device.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+struct TuneArguments {
+  ModelArguments model;
+  DeviceArgument device;
+  int64_t candidates = TuneOptions().measured_candidates;
+  TuningArguments tuning;
+};
+
+void print_text(const Compilation& compilation, const CompileOptions& options) {
+  Table table({"output", ">m0", ">n0", ">k0", "on chip", ">cycles alone"});
+  std::set<TuneKey> shown;
+  for (const TunedLaunch& launch : compilation.tuning.launches) {
+    if (!shown.insert(launch.key).second) continue;
+    const kernels::Tiling& tiling = launch.entry.tiling;
+    table.add({launch.key.volume(), std::to_string(tiling.m0), std::to_string(tiling.n0),
+               std::to_string(tiling.k0),
+               fmt::format("{}{}{}", tiling.export_weights_to_chip ? "weights " : "",
+                           tiling.export_input_to_chip ? "input " : "",
+                           tiling.export_output_to_chip ? "output" : ""),
+               with_commas(launch.entry.cycles)});
+  }
+  table.print();
+  const Program& program = compilation.program;
+  fmt::print("\nMeasured {}, and found {} in {}\n", counted(compilation.tuning.misses, "operation"),
+             compilation.tuning.hits, printable(options.tune_cache.string()));
+  fmt::print("Estimate for {}: {}\n", describe(program.architecture),
+             describe_speed(program.stats.cycles, program.stats.macs, program.architecture,
+                            program.architecture.clock_mhz));
+}
+
+void tune(const TuneArguments& arguments, bool json) {
+  arguments.device.check();
+  require_usage(arguments.device.name != "ref", "ref counts no cycles; tune on rtl or xrt");
+  require_usage(!arguments.model.no_tune, "--no-tune leaves tune nothing to do");
+  require_usage(arguments.candidates >= 1, "--candidates takes a number of at least 1, not {}",
+                arguments.candidates);
+  arguments.tuning.check(arguments.model);
+  const Graph graph = load_graph(arguments.model, arguments.model.calibration, "--calibrate");
+  CompileOptions options = compile_options(arguments.model, graph);
+  options.estimate_only = true;
+
+  const std::unique_ptr<Device> device = arguments.device.open(options.architecture);
+  options.tuning.measured_candidates = arguments.candidates;
+  options.tuning.stopwatch = [&](const Program& program, const Tensor& input) {
+    const RunResult result = Runner(program, *device).run(std::vector{input});
+    return Measurement{result.report.cycles.value(), result.outputs.front()};
+  };
+  const Compilation compilation = compile(graph, options);
+  arguments.tuning.write(compilation.tuning);
+  if (!json) return print_text(compilation, options);
+  Json::Members members = compilation_json(compilation, options.architecture.clock_mhz);
+  members.emplace_back("cache", options.tune_cache.string());
+  Json::object(members).print();
+}
+
+}  // namespace
+
+void add_tune(const Command& root) {
+  const auto arguments = std::make_shared<TuneArguments>();
+  const Command command =
+      root.subcommand("tune", "Time the best few tilings of each layer on a device, and cache the winners",
+                      {"systile tune model.onnx --arch kv260",
+                       "systile tune model.onnx --device xrt --candidates 8 --tune-profile profile.tsv"});
+  command.add({{"MODEL", &arguments->model.path, "", "An ONNX or TFLite file", true},
+               arguments->device.option(),
+               {"--candidates", &arguments->candidates, "N",
+                fmt::format("Tilings to time for each operation (default: {})", arguments->candidates)}});
+  arguments->tuning.add_to(command);
+  arguments->model.add_to(command);
+  command.on_run([arguments](bool json) { tune(*arguments, json); });
+}
+
+}  // namespace systile::cli

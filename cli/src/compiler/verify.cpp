@@ -1,0 +1,180 @@
+#include <systile/compiler/interpret.h>
+#include <systile/driver/runner.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "commands.h"
+#include "compiler/front.h"
+#include "console.h"
+#include "device.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+struct VerifyArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;
+  DeviceArgument device{"ref"};
+  std::optional<double> least_sqnr;
+};
+
+/// One value's error against float, over all samples.
+struct Deviation {
+  double signal = 0;
+  double noise = 0;
+  double largest = 0;
+
+  void add(const Tensor& got, const Tensor& expected);
+  double sqnr() const {
+    return noise == 0 ? HUGE_VAL : std::isinf(noise) ? -HUGE_VAL : 10 * std::log10(signal / noise);
+  }
+};
+
+void Deviation::add(const Tensor& got, const Tensor& expected) {
+  ensure(got.size() == expected.size(), "a layer's result has another size than its float value");
+  const Tensor wide_got = got.cast(DType::Float64);
+  const Tensor wide_expected = expected.cast(DType::Float64);
+  const std::span<const double> ours = wide_got.values<double>();
+  const std::span<const double> exact = wide_expected.values<double>();
+  for (size_t index = 0; index < ours.size(); ++index) {
+    if (std::isfinite(exact[index])) signal += exact[index] * exact[index];
+    if (ours[index] == exact[index] || (std::isnan(ours[index]) && std::isnan(exact[index]))) continue;
+    const double difference = std::abs(ours[index] - exact[index]);
+    const double error = std::isnan(difference) ? HUGE_VAL : difference;
+    noise += error * error;
+    largest = std::max(largest, error);
+  }
+}
+
+struct Row {
+  const host::Node* node;
+  std::string value;
+  Deviation deviation;
+  /// Decibels lost since the noisiest measured value that feeds it; none if there is none with any noise.
+  std::optional<double> loss;
+};
+
+std::map<std::string, Deviation> compare(const Trial& trial, const Program& program, Device& device) {
+  Runner runner(program, device);
+  std::map<std::string, size_t> places;
+  for (size_t index = 0; index < program.outputs.size(); ++index)
+    places.emplace(program.outputs[index].name, index);
+  std::map<std::string, Deviation> deviations;
+  for (size_t sample = 0; sample < trial.samples.tensors.size(); ++sample) {
+    show_progress("comparing", static_cast<int64_t>(sample), std::ssize(trial.samples.tensors));
+    const RunResult result = runner.run(trial.samples.tensors[sample]);
+    InterpretOptions options;
+    options.observe = [&](const std::string& name, const Tensor& value) {
+      if (places.contains(name)) deviations[name].add(result.outputs[places.at(name)], value);
+    };
+    interpret(trial.graph, trial.samples.tensors[sample], options);
+  }
+  return deviations;
+}
+
+std::vector<Row> rows_of(const Graph& graph, const std::map<std::string, Deviation>& deviations) {
+  std::vector<Row> rows;
+  std::map<std::string, double> quality;
+  for (const host::Node& node : graph.nodes) {
+    double before = HUGE_VAL;
+    for (const std::string& input : node.inputs) {
+      if (quality.contains(input)) before = std::min(before, quality.at(input));
+    }
+    for (const std::string& output : node.outputs) {
+      const auto measured = deviations.find(output);
+      quality[output] = measured == deviations.end() ? before : measured->second.sqnr();
+      if (measured == deviations.end()) continue;
+      const double loss = before - quality[output];
+      rows.push_back(
+          {&node, output, measured->second, std::isfinite(before) ? std::optional(loss) : std::nullopt});
+    }
+  }
+  return rows;
+}
+
+const Row& noisiest(const std::vector<Row>& rows) {
+  return *std::min_element(rows.begin(), rows.end(), [](const Row& a, const Row& b) {
+    return a.deviation.sqnr() < b.deviation.sqnr();
+  });
+}
+
+/// Null if no layer loses anything.
+const Row* steepest(const std::vector<Row>& rows) {
+  const Row& row =
+      *std::max_element(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.loss < b.loss; });
+  return row.loss > 0 ? &row : nullptr;
+}
+
+std::string as_decibels(double sqnr) { return sqnr == HUGE_VAL ? "exact" : fmt::format("{:.1f} dB", sqnr); }
+
+void print_json(const std::vector<Row>& rows) {
+  std::vector<Json> layers;
+  layers.reserve(rows.size());
+  for (const Row& row : rows) {
+    layers.push_back(Json::object({{"name", row.node->name},
+                                   {"op", row.node->source_op},
+                                   {"value", row.value},
+                                   {"sqnrDb", row.deviation.sqnr()},
+                                   {"lossDb", row.loss},
+                                   {"maxError", row.deviation.largest}}));
+  }
+  const Row* steep = steepest(rows);
+  Json::object({{"layers", layers},
+                {"worst", noisiest(rows).node->name},
+                {"largestLoss", steep != nullptr ? Json(steep->node->name) : Json()}})
+      .print();
+}
+
+void print_text(const std::vector<Row>& rows) {
+  const Row& worst = noisiest(rows);
+  Table table({"up to", "op", ">signal to noise", ">loss", ">largest error", ""});
+  for (const Row& row : rows) {
+    table.add({row.node->name, row.node->source_op, as_decibels(row.deviation.sqnr()),
+               row.loss ? fmt::format("{:.1f} dB", *row.loss) : "",
+               fmt::format("{:.4g}", row.deviation.largest),
+               &row == &worst && row.deviation.noise > 0 ? "<- worst" : ""});
+  }
+  table.print();
+  fmt::print("\nWorst: {}, {}\n", printable(host::describe(*worst.node)),
+             as_decibels(worst.deviation.sqnr()));
+  if (const Row* steep = steepest(rows)) {
+    fmt::print("Largest loss in one layer: {}, {:.1f} dB\n", printable(host::describe(*steep->node)),
+               *steep->loss);
+  }
+}
+
+void verify(const VerifyArguments& arguments, bool json) {
+  arguments.device.check();
+  Trial trial = load_trial(arguments.model, arguments.inputs);
+  trial.options.expose_layers = true;
+  const Program program = compile(trial.graph, trial.options).program;
+  const std::vector<Row> rows =
+      rows_of(trial.graph, compare(trial, program, *arguments.device.open(program.architecture)));
+  require(!rows.empty(), "{}: computes nothing, so there is nothing to verify", arguments.model.path);
+  (json ? print_json : print_text)(rows);
+  const Row& worst = noisiest(rows);
+  require(worst.deviation.sqnr() >= arguments.least_sqnr.value_or(-HUGE_VAL),
+          "{} has {}, which is below --min-sqnr", host::describe(*worst.node),
+          as_decibels(worst.deviation.sqnr()));
+}
+
+}  // namespace
+
+void add_verify(const Command& root) {
+  const auto arguments = std::make_shared<VerifyArguments>();
+  const Command command =
+      root.subcommand("verify", "Show the error of each layer against float",
+                      {"systile verify model.onnx --input images.npy --calibrate samples.npy",
+                       "systile verify model.onnx --input images.npy --arch ultra96 --min-sqnr 50"});
+  command.add(
+      {{"MODEL", &arguments->model.path, "", "An ONNX or TFLite file", true},
+       {"--input", &arguments->inputs, "[NAME=]FILE", "As for run", true},
+       arguments->device.option(),
+       {"--min-sqnr", &arguments->least_sqnr, "DB", "Fail if any layer's signal-to-noise ratio is lower"}});
+  arguments->model.add_to(command);
+  command.on_run([arguments](bool json) { verify(*arguments, json); });
+}
+
+}  // namespace systile::cli

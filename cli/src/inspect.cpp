@@ -1,0 +1,95 @@
+#include <systile/isa/instructions.h>
+
+#include <memory>
+
+#include "commands.h"
+#include "console.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+struct InspectArguments {
+  std::string program;
+  bool no_code = false;
+  ClockArgument clock;
+};
+
+void print_header(const std::string& path, const Program& program) {
+  Table table({"", "", ""});
+  table.add({"program", path});
+  table.add({"architecture", describe(program.architecture)});
+  const auto add = [&](const char* role, const std::vector<TensorSpec>& specs) {
+    for (const TensorSpec& spec : specs) {
+      table.add({role, fmt::format("{}: {} {}", spec.name, name_of(spec.type), to_string(spec.shape))});
+    }
+  };
+  add("input", program.inputs);
+  add("output", program.outputs);
+  table.print();
+  fmt::print("\n");
+}
+
+void print_code(const Program& program, const AcceleratorSegment& segment) {
+  const std::vector<isa::Instruction> instructions = isa::decode(segment.code);
+  for (size_t index = 0; index < instructions.size(); ++index) {
+    if (index == 0 || segment.layer_of.at(index) != segment.layer_of.at(index - 1)) {
+      fmt::print("; {}\n", printable(program.layers.at(segment.layer_of.at(index)).name));
+    }
+    fmt::print("{:6}  {}\n", index, isa::disassemble(instructions[index]));
+  }
+}
+
+Json segment_json(const Segment& segment, bool with_code) {
+  const auto* accelerated = std::get_if<AcceleratorSegment>(&segment);
+  Json::Members members{{"runsOn", accelerated != nullptr ? "accelerator" : "host"}};
+  if (accelerated == nullptr || !with_code) return Json::object(members);
+  const std::vector<isa::Instruction> instructions = isa::decode(accelerated->code);
+  std::vector<Json> lines;
+  for (size_t index = 0; index < instructions.size(); ++index) {
+    lines.push_back(Json::object({{"layer", int64_t{accelerated->layer_of.at(index)}},
+                                  {"text", isa::disassemble(instructions[index])}}));
+  }
+  members.emplace_back("instructions", lines);
+  return Json::object(members);
+}
+
+void inspect(const InspectArguments& arguments, bool json) {
+  arguments.clock.check();
+  const Program program = load_program(arguments.program);
+  const double megahertz = arguments.clock.of(program.architecture);
+  if (json) {
+    std::vector<Json> segments;
+    segments.reserve(program.segments.size());
+    for (const Segment& segment : program.segments)
+      segments.push_back(segment_json(segment, !arguments.no_code));
+    Json::Members members = program_json(program, megahertz);
+    members.insert(members.end(), {{"inputs", specs_json(program.inputs)},
+                                   {"outputs", specs_json(program.outputs)},
+                                   {"segments", segments}});
+    return Json::object(members).print();
+  }
+  print_header(arguments.program, program);
+  print_summary(program, megahertz);
+  if (arguments.no_code) return;
+  for (size_t index = 0; index < program.segments.size(); ++index) {
+    const auto* accelerated = std::get_if<AcceleratorSegment>(&program.segments[index]);
+    fmt::print("\nSegment {}, on the {}\n", index, accelerated != nullptr ? "accelerator" : "host");
+    if (accelerated != nullptr) print_code(program, *accelerated);
+  }
+}
+
+}  // namespace
+
+void add_inspect(const Command& root) {
+  const auto arguments = std::make_shared<InspectArguments>();
+  const Command command =
+      root.subcommand("inspect", "Show a program's header, layers and instructions",
+                      {"systile inspect net.stp | less", "systile inspect net.stp --no-code"});
+  command.add({{"PROGRAM", &arguments->program, "", "A .stp file", true},
+               {"--no-code", &arguments->no_code, "", "Leave out the disassembly"},
+               arguments->clock.option()});
+  command.on_run([arguments](bool json) { inspect(*arguments, json); });
+}
+
+}  // namespace systile::cli

@@ -1,0 +1,38 @@
+#include "model.h"
+
+#include <systile/isa/spelling.h>
+
+namespace systile::cli {
+
+void ModelArguments::add_to(const Command& command) {
+  command.add({{"--arch", &architecture, "PRESET|FILE.json", architecture_help()},
+               {"--calibrate", &calibration, "[NAME=]FILE", "Samples that give a float model its ranges"},
+               {"--shape", &shapes, "NAME=1x3x224x224", "The shape of an input that the model leaves open"},
+               {"--no-tune", &no_tune, "", "Tile by the heuristic, without searching or using the cache"}},
+              "Compile options");
+  images.add_to(command);
+}
+
+bool ModelArguments::is_program() const {
+  if (!is_program_file(path)) return false;
+  require_usage(architecture.empty() && calibration.empty() && shapes.empty() && !no_tune,
+                "{} is already compiled, so --arch, --calibrate, --shape and --no-tune do not apply; give "
+                "the model instead",
+                path);
+  return true;
+}
+
+bool is_program_file(const std::string& path) { return lower_case(path).ends_with(".stp"); }
+
+std::string architecture_help() {
+  std::string presets;
+  for (const std::string& name : preset_names())
+    presets += name + (name == kDefaultPreset ? " (default), " : ", ");
+  return presets + "or a file";
+}
+
+Architecture chosen_architecture(const std::string& word) {
+  return load_architecture(word.empty() ? std::string(kDefaultPreset) : word);
+}
+
+}  // namespace systile::cli
