@@ -1,8 +1,8 @@
 systile_library(driver)
 target_include_directories(systile_driver PRIVATE sim)
 target_link_libraries(systile_driver PUBLIC Systile::isa PRIVATE Systile::host ${CMAKE_DL_LIBS})
-# At -O2, GCC vectorises no loop whose length is unknown.
-target_compile_options(systile_driver PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# At -O2, GCC vectorises no loop whose length is unknown, nor one with a float comparison that might trap.
+target_compile_options(systile_driver PRIVATE -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 file(GLOB rtl CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/rtl/*.sv" "${PROJECT_SOURCE_DIR}/rtl/*.v")
 file(GLOB harness CONFIGURE_DEPENDS sim/*.h sim/*.cpp)

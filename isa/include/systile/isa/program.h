@@ -1,6 +1,7 @@
 #pragma once
 
 #include <systile/isa/architecture.h>
+#include <systile/isa/integers.h>
 #include <systile/isa/tensor.h>
 
 #include <filesystem>
@@ -97,6 +98,12 @@ struct Program {
   std::vector<LayerStats> layers;
   std::vector<HostOp> host_ops;
 };
+
+/// The least stretch of the variables buffer that holds the value, for a binding that `validate` accepts.
+Interval byte_range(const Binding& binding);
+
+/// Throws Error unless the architecture, the sizes and the bindings are consistent and within their limits.
+void validate(const Program& program);
 
 /// The bytes of a .stp file. Equal programs give equal bytes.
 std::string serialize(const Program& program);

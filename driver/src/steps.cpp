@@ -1,0 +1,109 @@
+#include "steps.h"
+
+#include <fmt/format.h>
+#include <systile/isa/error.h>
+
+namespace systile::driver {
+namespace {
+
+void add_host_steps(const host::Subgraph& subgraph, std::vector<Step>& steps) {
+  for (const host::Node& node : subgraph.nodes) {
+    host::Subgraph single{{node}, {}};
+    for (const std::string& name : node.inputs) {
+      if (const auto constant = subgraph.constants.find(name); constant != subgraph.constants.end()) {
+        single.constants.insert(*constant);
+      }
+    }
+    steps.emplace_back().work = std::move(single);
+  }
+}
+
+/// The host values that a step reads and writes.
+struct Names {
+  std::vector<std::string> read;
+  std::vector<std::string> written;
+};
+
+Names names_of(const Step& step) {
+  Names names;
+  if (const auto* segment = std::get_if<AcceleratorSegment>(&step.work)) {
+    for (const Binding& binding : segment->inputs) names.read.push_back(binding.value.name);
+    for (const Binding& binding : segment->outputs) names.written.push_back(binding.value.name);
+    return names;
+  }
+  const auto& single = std::get<host::Subgraph>(step.work);
+  for (const std::string& name : single.nodes[0].inputs) {
+    if (!name.empty() && !single.constants.contains(name)) names.read.push_back(name);
+  }
+  for (const std::string& name : single.nodes[0].outputs) {
+    if (!name.empty()) names.written.push_back(name);
+  }
+  return names;
+}
+
+void mark_dead_values(const Program& program, std::vector<Step>& steps) {
+  constexpr size_t kNoStep = SIZE_MAX;
+  std::map<std::string, size_t> last_use;
+  const auto use = [&](const std::string& name, size_t step) {
+    const auto value = last_use.find(name);
+    require(value != last_use.end(),
+            "the program needs the value '{}', which nothing gives; compile the model again", name);
+    value->second = step;
+  };
+  for (const TensorSpec& input : program.inputs) last_use[input.name] = kNoStep;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    const Names names = names_of(steps[step]);
+    for (const std::string& name : names.read) use(name, step);
+    for (const std::string& name : names.written) last_use[name] = step;
+  }
+  for (const TensorSpec& output : program.outputs) use(output.name, kNoStep);
+  for (const auto& [name, step] : last_use) {
+    if (step != kNoStep) steps[step].dead.push_back(name);
+  }
+}
+
+std::string_view likely_cause(const Shape& given, const Shape& wanted) {
+  const auto channels_last = [](const Shape& s) { return Shape{s[0], s[2], s[3], s[1]}; };
+  if (wanted.size() == 4 && given == channels_last(wanted))
+    return "; the data look like NHWC, and the model takes NCHW";
+  if (given.size() == 4 && wanted == channels_last(given))
+    return "; the data look like NCHW, and the model takes NHWC";
+  if (!wanted.empty() && given == Shape(wanted.begin() + 1, wanted.end()))
+    return "; the data lack the batch axis";
+  return "";
+}
+
+}  // namespace
+
+std::vector<Step> plan_steps(const Program& program) {
+  std::vector<Step> steps;
+  for (const Segment& segment : program.segments) {
+    if (const auto* on_host = std::get_if<HostSegment>(&segment)) {
+      add_host_steps(host::parse_subgraph(on_host->subgraph), steps);
+    } else {
+      steps.emplace_back().work = std::get<AcceleratorSegment>(segment);
+    }
+  }
+  mark_dead_values(program, steps);
+  return steps;
+}
+
+void check_inputs(std::span<const TensorSpec> specs, std::span<const Tensor> inputs) {
+  if (inputs.size() != specs.size()) {
+    std::vector<std::string_view> names;
+    for (const TensorSpec& spec : specs) names.push_back(spec.name);
+    fail("the program takes {} input{} ({}), but was given {}", specs.size(), specs.size() == 1 ? "" : "s",
+         fmt::join(names, ", "), inputs.size());
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const TensorSpec& spec = specs[i];
+    require(inputs[i].type() == spec.type, "input '{}' is {}, but the program takes {}", spec.name,
+            name_of(inputs[i].type()), name_of(spec.type));
+    if (inputs[i].shape() != spec.shape) {
+      fail("input '{}' has shape {}, but the program takes {}{}", spec.name, to_string(inputs[i].shape()),
+           to_string(spec.shape), likely_cause(inputs[i].shape(), spec.shape));
+    }
+  }
+}
+
+}  // namespace systile::driver

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <systile/host/subgraph.h>
+#include <systile/isa/program.h>
+
+namespace systile::driver {
+
+/// An accelerator segment, or one host node with its constants.
+struct Step {
+  std::variant<AcceleratorSegment, host::Subgraph> work;
+  /// The host values that nothing after this step needs.
+  std::vector<std::string> dead;
+};
+
+/// Throws Error if the program reads a value that nothing gives.
+std::vector<Step> plan_steps(const Program& program);
+
+/// Throws Error, naming the likely cause, unless the tensors have the types and shapes of `specs`.
+void check_inputs(std::span<const TensorSpec> specs, std::span<const Tensor> inputs);
+
+}  // namespace systile::driver

@@ -1,0 +1,80 @@
+#include <systile/isa/device.h>
+#include <systile/isa/program.h>
+
+#include <cmath>
+
+namespace systile {
+namespace {
+
+/// Quantising is exact in float32 while a stored number less its zero point stays below 2^22.
+constexpr int32_t kMaxZeroPoint = 1 << 21;
+
+void validate_numbers(const Binding& b) {
+  if (is_float(b.stored_type) || b.stored_type == DType::Int32) {
+    require(b.stored_type == b.value.type, "it is {}, but is stored as {}", name_of(b.value.type),
+            name_of(b.stored_type));
+    return;
+  }
+  require(b.stored_type != DType::Int64 && b.stored_type != DType::Bool, "it cannot be stored as {}",
+          name_of(b.stored_type));
+  require(std::isfinite(b.scale) && b.scale > 0, "its scale is {}", b.scale);
+  require(b.zero_point >= -kMaxZeroPoint && b.zero_point <= kMaxZeroPoint, "its zero point is {}",
+          b.zero_point);
+}
+
+void validate_layout(const Binding& b, int64_t variables_bytes) {
+  require(element_count(b.extents) == element_count(b.value.shape),
+          "its shape {} does not fill the extents {}", to_string(b.value.shape), to_string(b.extents));
+  require(b.strides.size() == b.extents.size(), "it has {} extents but {} strides", b.extents.size(),
+          b.strides.size());
+  for (const int64_t stride : b.strides) {
+    require(stride >= -kMaxBufferBytes / 4 && stride <= kMaxBufferBytes / 4, "it has a stride of {}", stride);
+  }
+  require(b.offset >= 0 && b.offset <= variables_bytes, "its offset {} is outside the {} bytes of variables",
+          b.offset, variables_bytes);
+  const Interval range = byte_range(b);
+  require(range.begin >= 0 && range.end <= variables_bytes,
+          "its bytes {} to {} are outside the {} of variables", range.begin, range.end - 1, variables_bytes);
+}
+
+void validate_bindings(const std::vector<Binding>& bindings, int64_t variables_bytes) {
+  for (const Binding& binding : bindings) {
+    try {
+      validate_numbers(binding);
+      validate_layout(binding, variables_bytes);
+    } catch (const Error& error) {
+      fail("the binding of '{}' is wrong: {}", binding.value.name, error.what());
+    }
+  }
+}
+
+}  // namespace
+
+Interval byte_range(const Binding& binding) {
+  if (element_count(binding.extents) == 0) return {};
+  const int64_t width = size_of(binding.stored_type);
+  Interval range = Interval::sized(binding.offset, width);
+  for (size_t axis = 0; axis < binding.extents.size(); ++axis) {
+    const int64_t reach = (binding.extents[axis] - 1) * binding.strides[axis] * width;
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return range;
+}
+
+void validate(const Program& program) {
+  validate(program.architecture);
+  for (const int64_t bytes : {program.variables_bytes, static_cast<int64_t>(program.constants.size())}) {
+    require(bytes >= 0 && bytes <= kMaxBufferBytes, "it needs a buffer of {} bytes, and the limit is {}",
+            bytes, kMaxBufferBytes);
+  }
+  for (const TensorSpec& input : program.inputs) element_count(input.shape);
+  for (const TensorSpec& output : program.outputs) element_count(output.shape);
+  for (const Segment& segment : program.segments) {
+    if (const auto* accelerator = std::get_if<AcceleratorSegment>(&segment)) {
+      validate_bindings(accelerator->inputs, program.variables_bytes);
+      validate_bindings(accelerator->outputs, program.variables_bytes);
+    }
+  }
+}
+
+}  // namespace systile
