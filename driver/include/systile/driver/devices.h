@@ -28,7 +28,7 @@ struct SimulationOptions {
   /// Registers and RAMs start with random contents instead of zeros.
   bool random_state = false;
   /// If not empty, an FST file to write for `wave_cycles`, which count from the first run's start.
-  std::filesystem::path waves;
+  std::filesystem::path waves{};
   Interval wave_cycles{0, 1'000'000};
 };
 
@@ -36,9 +36,9 @@ struct SimulationOptions {
 using Notice = std::function<void(const std::string&)>;
 
 struct DeviceOptions {
-  RefOptions ref;
-  SimulationOptions rtl;
-  Notice notice;
+  RefOptions ref{};
+  SimulationOptions rtl{};
+  Notice notice{};
 };
 
 /// `name` is "rtl", "ref", "xrt" or "xrt:N". The first two model `architecture`. Any thread may call this.

@@ -1,0 +1,317 @@
+#pragma once
+
+// Legal instruction streams beyond what a compiler emits: every field and mode, with unaligned, padded,
+// backward and bank-straddling accesses. All that a program computes ends up in its variables.
+
+#include <systile/isa/arithmetic.h>
+#include <systile/isa/footprint.h>
+#include <systile/isa/queue.h>
+
+#include <bit>
+
+#include "random_fields.h"
+
+namespace systile::test {
+
+struct RandomProgram {
+  std::vector<isa::Instruction> instructions;
+  std::vector<std::byte> constants;
+  std::vector<std::byte> variables;
+};
+
+class ProgramGenerator {
+ public:
+  ProgramGenerator(const Architecture& architecture, uint64_t seed)
+      : a_(architecture), lane_(isa::lane_format(a_.format)), r_(seed), queue_(a_) {
+    activations_ =
+        working_set(a_.activation_elements(), std::max<int64_t>(16384, 512 * a_.columns), a_.bank_elements());
+    weight_rows_ = working_set(a_.weight_rows, 512, 512);
+    parameter_rows_ = working_set(a_.parameter_rows, 512, 512);
+    scratch_ = {0, activations_.size()};
+    constants_ = r_.elements(std::max(activations_.size(), 512 * a_.columns), a_.element_bits());
+    data_ = {0, std::ssize(constants_)};
+    variables_end_ = scratch_.end;
+  }
+
+  RandomProgram generate(int64_t steps) {
+    fill_memories();
+    for (int64_t i = 0; i < steps; ++i) step();
+    keep(activations_);
+    const int64_t variables = round_up(variables_end_, isa::kSizeAlignment);
+    return {finish_instructions(), packed(constants_), packed(r_.elements(variables, a_.element_bits()))};
+  }
+
+ private:
+  using TapMode = isa::TapMode;
+  using ResultMode = isa::ResultMode;
+
+  /// Of a large memory a program uses one stretch: at either end, or across a boundary.
+  Interval working_set(int64_t size, int64_t most, int64_t boundary) {
+    if (size <= most) return {0, size};
+    const int64_t middle = boundary * r_.between(0, size / boundary);
+    return Interval::sized(std::clamp<int64_t>(middle - most / 2, 0, size - most), most);
+  }
+
+  Interval in_elements(Interval rows) const { return {rows.begin * a_.columns, rows.end * a_.columns}; }
+
+  void load_constants(isa::ChipMemory memory, int64_t offset, Interval to) {
+    queue_.push(isa::Load{isa::DramBuffer::Constants, memory, {offset, to.begin, to.size()}});
+  }
+
+  /// After this nothing that a program can read is unwritten.
+  void fill_memories() {
+    load_constants(isa::ChipMemory::Parameters, 0, in_elements(parameter_rows_));
+    queue_.push(isa::Table{parameter_rows_.begin, r_.between(0, 1023), lane_.table_entries});
+    load_constants(isa::ChipMemory::Weights, 0, in_elements(weight_rows_));
+    queue_.push(isa::Load{.transfer = {0, activations_.begin, activations_.size()}});
+    for (const int64_t bank : {0, 1}) {
+      queue_.push(isa::Matrix{
+          .weight_row = weight_rows_.begin + bank,
+          .accumulator_bank = bank,
+          .window = {.columns = a_.accumulator_rows, .address = activations_.begin, .column_step = 1}});
+    }
+  }
+
+  void step() {
+    const int64_t kind = r_.between(0, 99);
+    if (kind < 20) return add_load();
+    if (kind < 30) return queue_.push(isa::Store{r_.transfer(scratch_, activations_, 1, true)});
+    if (kind < 34) return add_table();
+    if (kind < 62) return add_matrices();
+    add_vector(nullptr);
+  }
+
+  void add_load() {
+    isa::Load load;
+    load.buffer = r_.one_of({isa::DramBuffer::Variables, isa::DramBuffer::Constants});
+    const Interval from = load.buffer == isa::DramBuffer::Variables ? scratch_ : data_;
+    load.memory = r_.one_of({isa::ChipMemory::Activations, isa::ChipMemory::Activations,
+                             isa::ChipMemory::Weights, isa::ChipMemory::Parameters});
+    const Interval rows = load.memory == isa::ChipMemory::Weights ? weight_rows_ : parameter_rows_;
+    load.transfer = load.memory == isa::ChipMemory::Activations
+                        ? r_.transfer(from, activations_, 1, false)
+                        : r_.transfer(from, in_elements(rows), a_.columns, false);
+    queue_.push(load);
+  }
+
+  void add_table() {
+    const int64_t entries = r_.skewed(1, 1024);
+    const int64_t rows = ceil_div(entries * (a_.format == NumberFormat::Int8 ? 1 : 2), a_.columns);
+    queue_.push(isa::Table{r_.place({0, rows}, parameter_rows_), r_.between(0, 1023), entries});
+  }
+
+  /// A chain of products into the same accumulators, and usually the Vector that reads them.
+  void add_matrices() {
+    isa::Matrix m;
+    m.groups = r_.skewed(1, 4);
+    m.accumulator_bank = r_.between(0, 1);
+    const isa::Window counts = r_.counts(std::min<int64_t>(a_.accumulator_rows / m.groups, 100));
+    m.accumulator_row = r_.place({0, m.groups * counts.positions()}, {0, a_.accumulator_rows});
+    for (int64_t i = 0, chain = r_.skewed(1, 4); i < chain; ++i) {
+      m.accumulate = i > 0 || r_.chance(25);
+      m.pad_value = r_.field(a_.element_bits(), 16);
+      do {
+        m.window = counts;
+        m.window.channels = r_.chance(25) ? a_.rows * r_.between(1, 2) : r_.skewed(1, 4 * a_.rows);
+        r_.taps(m.window);
+      } while (m.groups * m.window.taps() * m.window.channels > weight_rows_.size());
+      m.weight_row = r_.place({0, m.groups * m.window.taps() * m.window.channels}, weight_rows_);
+      r_.place(m.window, activations_);
+      queue_.push(m);
+    }
+    if (r_.chance(85)) add_vector(&m);
+  }
+
+  void add_vector(const isa::Matrix* source) {
+    isa::Vector v = vector_shape(source);
+    while (!place_operands(v)) v = vector_shape(source);
+    choose_numbers(v);
+    const int64_t groups = ceil_div(v.window.channels, a_.columns);
+    const Interval rows{0, groups * isa::group_rows(a_.format, v.taps, v.window.taps())};
+    v.parameter_row = r_.place(rows, parameter_rows_);
+    if (r_.chance(90)) {
+      const auto offset = std::ssize(constants_);
+      for (int64_t group = 0; group < groups; ++group) add_parameters(v);
+      load_constants(isa::ChipMemory::Parameters, offset,
+                     in_elements(Interval::sized(v.parameter_row, rows.size())));
+    }
+    queue_.push(v);
+    if (r_.chance(60)) keep(isa::output_footprint(v));
+  }
+
+  isa::Vector vector_shape(const isa::Matrix* source) {
+    isa::Vector v;
+    v.taps = source != nullptr && r_.chance(70) ? TapMode::None : static_cast<TapMode>(r_.between(0, 5));
+    v.result =
+        r_.chance(35) ? ResultMode::Level : static_cast<ResultMode>(r_.between(0, source != nullptr ? 4 : 5));
+    v.use_accumulators = source != nullptr || r_.chance(20);
+    v.use_second = v.taps == TapMode::Product || r_.chance(30);
+    v.raw_part = r_.between(0, v.result == ResultMode::Raw ? 32 / a_.element_bits() - 1 : 3);
+    const int64_t groups = source != nullptr ? source->groups : r_.skewed(1, 4);
+    v.window = r_.counts(std::min<int64_t>(a_.accumulator_rows / groups, 40));
+    v.accumulator_bank = r_.between(0, 1);
+    v.accumulator_row = r_.place({0, groups * v.window.positions()}, {0, a_.accumulator_rows});
+    if (source != nullptr) {
+      v.window = {.columns = source->window.columns, .rows = source->window.rows};
+      v.accumulator_bank = source->accumulator_bank;
+      v.accumulator_row = source->accumulator_row;
+    }
+    r_.taps(v.window);
+    const int64_t most = v.result == ResultMode::Level || v.result == ResultMode::Table ? groups * a_.columns
+                         : v.result == ResultMode::Raw                                  ? a_.columns
+                         : v.result == ResultMode::Transpose                            ? a_.transpose_lanes()
+                                                                                        : a_.floor_lanes();
+    v.window.channels = r_.chance(40) ? most : r_.between(std::max<int64_t>(1, most - a_.columns), most);
+    if (v.result == ResultMode::Transpose) {
+      v.taps = TapMode::Scalar;
+      v.use_accumulators = v.use_second = false;
+      v.window.taps_x = r_.between(1, most);
+      v.window.taps_y = 1;
+    }
+    return v;
+  }
+
+  /// False if the instruction might read what it has written.
+  bool place_operands(isa::Vector& v) {
+    r_.place(v.window, activations_);
+    const bool transposes = v.result == ResultMode::Transpose;
+    v.transpose_step = transposes ? r_.step(v.window.channels, v.window.taps_x) : r_.wild(isa::kAddressBits);
+    v.second = r_.stream(v.window);
+    v.output = r_.stream(v.window);
+    const Interval written = isa::output_footprint(v);
+    const Interval second = isa::footprint(v.second, v.window);
+    if (std::max(written.size(), second.size()) > activations_.size()) return false;
+    v.output.address = r_.place(written, activations_);
+    v.second.address = r_.place(second, activations_);
+    const bool distinct = v.output.column_step >= v.window.channels &&
+                          v.output.row_step >= v.window.columns * v.output.column_step;
+    const bool in_place = distinct && !transposes && r_.chance(50);
+    if (in_place && v.use_second) v.second = v.output;
+    if (in_place && !v.use_second) {
+      v.window = {v.window.channels, v.window.columns,     v.window.rows,
+                  v.output.address,  v.output.column_step, v.output.row_step};
+      return true;
+    }
+    const Interval output = isa::output_footprint(v);
+    return !(v.taps != TapMode::None && output.overlaps(isa::footprint(v.window))) &&
+           !(v.use_second && !in_place && output.overlaps(isa::footprint(v.second, v.window)));
+  }
+
+  void choose_numbers(isa::Vector& v) {
+    const int64_t level_bits = v.result == ResultMode::Table ? lane_.level_bits : a_.element_bits();
+    const int64_t limit = int64_t{1} << (level_bits - 1);
+    const bool wild = r_.chance(10);
+    v.low = wild ? r_.wild(16) : r_.chance(70) ? -limit : r_.between(-limit, 0);
+    v.high = wild ? r_.wild(16) : r_.chance(70) ? limit - 1 : r_.between(0, limit - 1);
+    v.output_zero = r_.field(level_bits - 2, 16);
+    v.count_low = r_.chance(50);
+    v.count_high = r_.chance(50);
+    v.input_zero = r_.field(a_.element_bits(), 16);
+    v.second_zero = r_.field(a_.element_bits(), 16);
+    weight_bits_ = r_.between(2, lane_.weight_bits);
+    v.weight = r_.field(weight_bits_, 25);
+    v.second_weight = r_.field(weight_bits_, 25);
+  }
+
+  /// About how many bits a total has, so that scales can keep most levels off the clamp and away from zero.
+  int64_t total_bits(const isa::Vector& v) const {
+    const int64_t product = 2 * a_.element_bits();
+    const bool weighted =
+        v.use_second || v.taps == TapMode::Scalar || v.taps == TapMode::Lane || v.taps == TapMode::Max;
+    const bool multiplied = v.taps == TapMode::Depthwise || v.taps == TapMode::Product;
+    return std::min(a_.accumulator_bits(),
+                    std::max({a_.element_bits(), weighted ? weight_bits_ + a_.element_bits() : 0,
+                              multiplied ? product + 1 : 0, v.use_accumulators ? product + 2 : 0}));
+  }
+
+  int64_t scale_word(int64_t bits) {
+    if (r_.chance(8)) return r_.wild(32);
+    const bool coarse = bits > lane_.operand_bits ? r_.chance(90) : r_.chance(5);
+    const int64_t multiplier = r_.chance(70) ? r_.between(1 << 15, (1 << 17) - 1) : r_.skewed(0, 255);
+    const int64_t operand = coarse ? bits - (a_.accumulator_bits() - lane_.operand_bits)
+                                   : std::min<int64_t>(bits, lane_.operand_bits);
+    const auto multiplier_bits = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(multiplier)));
+    const int64_t shift = operand + multiplier_bits - a_.element_bits() + r_.between(-2, 1);
+    return isa::Scale{multiplier, std::clamp<int64_t>(shift, 0, 63), coarse}.word();
+  }
+
+  template <typename Value>
+  void add_rows(int64_t rows, Value value) {
+    const size_t first = constants_.size();
+    constants_.resize(first + rows * a_.columns);
+    for (int64_t lane = 0; lane < a_.columns; ++lane) {
+      const int64_t bits = value();
+      for (int64_t row = 0; row < rows; ++row) {
+        constants_[first + row * a_.columns + lane] = static_cast<int16_t>(bits >> row * a_.element_bits());
+      }
+    }
+  }
+
+  void add_parameters(const isa::Vector& v) {
+    const int64_t bits = total_bits(v);
+    if (v.taps == TapMode::Lane) add_rows(lane_.weight_rows, [&] { return r_.field(weight_bits_, 32); });
+    add_rows(lane_.bias_rows, [&] { return r_.field(bits - 1, a_.accumulator_bits()); });
+    add_rows(lane_.scale_rows, [&] { return scale_word(bits); });
+    for (int64_t tap = 0; v.taps == TapMode::Depthwise && tap < v.window.taps(); ++tap) {
+      add_rows(1, [&] { return r_.field(a_.element_bits(), a_.element_bits()); });
+    }
+  }
+
+  /// Stores activations where nothing will overwrite them, after a gap that nothing may touch.
+  void keep(Interval activations) {
+    const int64_t offset = variables_end_ + r_.between(0, 9);
+    queue_.push(isa::Store{{offset, activations.begin, activations.size()}});
+    variables_end_ = offset + activations.size();
+  }
+
+  /// Wraps backward DRAM steps, which the queue takes as signed, and moves some takes into Waits.
+  std::vector<isa::Instruction> finish_instructions() {
+    std::vector<isa::Instruction> instructions;
+    for (isa::Instruction instruction : queue_.take()) {
+      auto* load = std::get_if<isa::Load>(&instruction.action);
+      auto* store = std::get_if<isa::Store>(&instruction.action);
+      if (isa::Transfer* transfer = load != nullptr    ? &load->transfer
+                                    : store != nullptr ? &store->transfer
+                                                       : nullptr) {
+        transfer->dram_row_step &= UINT32_MAX;
+        transfer->dram_plane_step &= UINT32_MAX;
+      }
+      if (r_.chance(8)) {
+        isa::Instruction& wait = instructions.emplace_back();
+        wait.action = isa::Wait{isa::engine_of(instruction.action)};
+        for (size_t e = 0; e < isa::kEngines; ++e)
+          instruction.take[e] -= wait.take[e] = r_.between(0, instruction.take[e]);
+      }
+      instructions.push_back(instruction);
+    }
+    return instructions;
+  }
+
+  std::vector<std::byte> packed(const std::vector<int16_t>& elements) const {
+    std::vector<std::byte> bytes;
+    for (const int16_t element : elements) {
+      for (int64_t i = 0; i < a_.element_bytes(); ++i)
+        bytes.push_back(static_cast<std::byte>(element >> 8 * i));
+    }
+    return bytes;
+  }
+
+  Architecture a_;
+  isa::LaneFormat lane_;
+  RandomFields r_;
+  isa::InstructionQueue queue_;
+  Interval activations_, weight_rows_, parameter_rows_;
+  /// Where random transfers go in the variables, and the random part of the constants.
+  Interval scratch_, data_;
+  std::vector<int16_t> constants_;
+  int64_t variables_end_ = 0;
+  int64_t weight_bits_ = 0;
+};
+
+/// The same arguments give the same program. Fewer steps give the beginning of it, which helps to find a
+/// fault.
+inline RandomProgram random_program(const Architecture& architecture, uint64_t seed, int64_t steps = 40) {
+  return ProgramGenerator(architecture, seed).generate(steps);
+}
+
+}  // namespace systile::test
