@@ -1,0 +1,99 @@
+// Walks the plan, and hands each layer to its operator's lowering.
+
+#include "lower/context.h"
+#include "lower/families/families.h"
+#include "lower/rules.h"
+
+namespace systile {
+namespace lowering {
+namespace {
+
+Names results_of(const Step& step) {
+  return step.head != nullptr && step.head->outputs.size() > 1 ? step.head->outputs : Names{step.output};
+}
+
+}  // namespace
+
+Context::Context(const Graph& graph, const std::map<std::string, Range>& ranges,
+                 const Architecture& architecture, const LowerOptions& options)
+    : graph_(graph),
+      ranges_(ranges),
+      architecture_(architecture),
+      options_(options),
+      plan_(make_plan(graph, architecture)),
+      stages_(graph, architecture) {}
+
+Network Context::run() {
+  network_.source = graph_.source;
+  for (const std::string& name : graph_.inputs)
+    network_.inputs.push_back({name, value(name).type, shape(name)});
+  for (const Step& step : plan_.steps) {
+    stage_ = step.place.stage;
+    const auto located = [&](const Error& error) {
+      return fmt::format("{}: {}: {}", graph_.source, host::describe(step.first_node()), error.what());
+    };
+    try {
+      step.place.on_host() ? run_on_host(step) : run_on_accelerator(step);
+    } catch (const MissingRange& error) {
+      throw MissingRange(located(error));
+    } catch (const Error& error) {
+      throw Error(located(error));
+    }
+  }
+  add_outputs();
+  stages_.finish(network_);
+  return std::move(network_);
+}
+
+void Context::run_on_host(const Step& step) {
+  for (const std::string& name : step.head->inputs) send_to_host(name);
+  stages_.add_host_node(*step.head, step.place);
+}
+
+void Context::run_on_accelerator(const Step& step) {
+  const Node& node = step.first_node();
+  layer_ = {node.name, node.source_op, 0, {}};
+  (step.head != nullptr ? find_rule(node.op)->lower : lower_activation)(*this, step);
+  if (!layer_.operations.empty()) stages_.add_layer(stage_, std::move(layer_));
+}
+
+void Context::send_to_host(const std::string& name) {
+  const auto computed = computed_in_.find(name);
+  if (computed != computed_in_.end()) stages_.send_to_host(computed->second, name, stored_.at(name)[0]);
+}
+
+void Context::add_outputs() {
+  Names outputs = graph_.outputs;
+  if (options_.expose_layers) {
+    const std::unordered_set<std::string> listed(outputs.begin(), outputs.end());
+    for (const Step& step : plan_.steps) {
+      if (step.place.on_host() && step.place.reason.empty()) continue;
+      for (const std::string& name : results_of(step)) {
+        if (!name.empty() && !listed.contains(name) && value(name).type == DType::Float32)
+          outputs.push_back(name);
+      }
+    }
+  }
+  for (const std::string& name : outputs) {
+    send_to_host(name);
+    network_.outputs.push_back({name, value(name).type, shape(name)});
+  }
+}
+
+}  // namespace lowering
+
+bool needs_ranges(const Graph& graph, const Architecture& architecture) {
+  try {
+    lower(graph, {}, architecture);
+  } catch (const lowering::MissingRange&) {
+    return true;
+  }
+  return false;
+}
+
+Network lower(const Graph& graph, const std::map<std::string, Range>& ranges,
+              const Architecture& architecture, const LowerOptions& options) {
+  return lowering::Context(graph, ranges, architecture, options).run();
+}
+
+}  // namespace systile

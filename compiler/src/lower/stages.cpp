@@ -1,0 +1,175 @@
+#include "lower/stages.h"
+
+#include <algorithm>
+
+#include "passes/grid.h"
+#include "passes/movement.h"
+
+namespace systile::lowering {
+namespace {
+
+/// Keeps the nodes that write a needed value, whose inputs are then needed too.
+void prune(host::Subgraph& subgraph, std::unordered_set<std::string>& needed) {
+  std::vector<Node> kept;
+  for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
+    const auto is_needed = [&](const std::string& name) { return !name.empty() && needed.contains(name); };
+    if (std::none_of(node->outputs.begin(), node->outputs.end(), is_needed)) continue;
+    needed.insert(node->inputs.begin(), node->inputs.end());
+    kept.push_back(std::move(*node));
+  }
+  subgraph.nodes.assign(kept.rbegin(), kept.rend());
+  std::erase_if(subgraph.constants, [&](const auto& constant) { return !needed.contains(constant.first); });
+}
+
+}  // namespace
+
+Stages::Stages(const Graph& graph, const Architecture& architecture)
+    : graph_(graph), architecture_(architecture) {
+  for (const auto& value : graph.values) names_.reserve(value.first);
+  for (const Node& node : graph.nodes) names_.reserve(node.name);
+  for (const std::string& name : graph.inputs) {
+    if (!graph.values.at(name).quantization) continue;
+    rounded_inputs_[name] = names_.fresh(name + "/rounded");
+    add_rounding(0, name, name, rounded_inputs_[name]);
+  }
+}
+
+const std::string& Stages::host_name(const std::string& name) const {
+  const auto found = rounded_inputs_.find(name);
+  return found == rounded_inputs_.end() ? name : found->second;
+}
+
+void Stages::add_rounding(int64_t stage, const std::string& value, const std::string& from,
+                          const std::string& to) {
+  const GivenQuantization& grid = graph_.values.at(value).quantization.value();
+  const Shape shape = is_per_axis(grid) ? Shape{std::ssize(grid.scales)} : Shape{};
+  const std::string scale = names_.fresh(value + "/scale");
+  const std::string zero = names_.fresh(value + "/zero_point");
+  const std::string integers = names_.fresh(value + "/integers");
+  host::Subgraph& subgraph = host_[stage];
+  subgraph.constants[scale] = Tensor::of(DType::Float32, shape, grid.scales);
+  subgraph.constants[zero] = Tensor::of(DType::Int32, shape, grid.zero_points).cast(grid.type);
+  const auto add = [&](const std::string& op, const std::string& input, const std::string& output) {
+    subgraph.nodes.push_back(
+        {names_.fresh(value + "/" + op), op, op, {input, scale, zero}, {output}, {{"axis", grid.axis}}});
+  };
+  add("QuantizeLinear", from, integers);
+  add("DequantizeLinear", integers, to);
+}
+
+std::string Stages::unrounded_name(int64_t stage, const std::string& name) {
+  if (name.empty() || !graph_.values.at(name).quantization) return name;
+  std::string unrounded = names_.fresh(name + "/unrounded");
+  add_rounding(stage, name, unrounded, name);
+  return unrounded;
+}
+
+void Stages::add_host_node(const Node& node, const Place& place) {
+  host::Subgraph& subgraph = host_[place.stage];
+  const size_t index = subgraph.nodes.size();
+  subgraph.nodes.push_back(node);
+  rename(subgraph.nodes[index].inputs, rounded_inputs_);
+  for (const std::string& name : node.inputs) {
+    if (name.empty()) continue;
+    if (const std::optional<Tensor>& constant = graph_.values.at(name).constant)
+      subgraph.constants[name] = *constant;
+  }
+  const bool is_rounded = node.outputs.size() == 1 && !adds_rounding(graph_, node);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    host_producers_[node.outputs[i]] = &node;
+    if (is_rounded) continue;
+    std::string written = unrounded_name(place.stage, node.outputs[i]);
+    subgraph.nodes[index].outputs[i] = std::move(written);
+  }
+  if (!place.reason.empty()) host_ops_.push_back({node.name, node.source_op, place.reason});
+}
+
+BufferBinding Stages::binding(const std::string& value, const std::string& host_name, const Strided& elements,
+                              DType stored_type) const {
+  const Value& described = graph_.values.at(value);
+  const Strided walk = elements.size() == 1 ? Strided{0, 0, {1}, {1}} : elements.coalesced();
+  return {elements.buffer,
+          {{host_name, described.type, described.shape},
+           stored_type,
+           1,
+           signed_shift(described.type),
+           elements.offset * size_of(stored_type),
+           walk.shape,
+           walk.strides}};
+}
+
+std::string Stages::undo_movement(std::string name, Strided& elements) const {
+  while (host_producers_.contains(name)) {
+    const Node& node = *host_producers_.at(name);
+    if (!only_reshapes(node) && node.op != "Transpose") break;
+    if (adds_rounding(graph_, node) || graph_.values.at(node.inputs[0]).constant) break;
+    if (node.op == "Transpose") {
+      const std::optional<Strided> plain = elements.reshaped(graph_.values.at(name).shape);
+      if (!plain) break;
+      elements = plain->transposed(inverse(permutation_of(graph_, node)));
+    }
+    name = node.inputs[0];
+  }
+  return name;
+}
+
+void Stages::send_to_accelerator(int64_t stage, const std::string& name, const Stored& to) {
+  Strided elements = to.elements;
+  const std::string source = undo_movement(name, elements);
+  const auto producer = host_producers_.find(source);
+  if (producer != host_producers_.end() && producer->second->op == "DequantizeLinear") {
+    const std::string& integers = producer->second->inputs[0];
+    const std::optional<GivenQuantization> given = grid_of(graph_, *producer->second);
+    if (given && size_of(given->type) == 1 && !is_per_axis(*given) && given_grid(*given) == to.grid &&
+        !graph_.values.at(integers).constant) {
+      return send_bits_to_accelerator(stage, integers, elements);
+    }
+  }
+  // The binding itself rounds as the model does, unless it saturates later.
+  const bool rounds_alike = to.grid.origin == nullptr && to.grid.high == architecture_.element_max();
+  BufferBinding bound =
+      binding(source, rounds_alike ? source : host_name(source), elements, architecture_.element_type());
+  bound.binding.scale = to.grid.scale;
+  bound.binding.zero_point = to.grid.zero;
+  accelerator_[stage].inputs.push_back(std::move(bound));
+}
+
+void Stages::send_bits_to_accelerator(int64_t stage, const std::string& name, const Strided& to) {
+  const DType type = graph_.values.at(name).type;
+  accelerator_[stage].inputs.push_back(
+      binding(name, host_name(name), to, is_float(type) ? type : architecture_.element_type()));
+}
+
+void Stages::send_to_host(int64_t stage, const std::string& name, const Stored& from) {
+  if (!sent_to_host_.insert(name).second) return;
+  BufferBinding bound = binding(name, name, from.elements, architecture_.element_type());
+  bound.binding.scale = from.grid.scale;
+  bound.binding.zero_point = from.grid.zero;
+  accelerator_[stage].outputs.push_back(std::move(bound));
+}
+
+void Stages::send_bits_to_host(int64_t stage, const std::string& name, const Strided& from) {
+  accelerator_[stage].outputs.push_back(
+      binding(name, unrounded_name(stage + 1, name), from, graph_.values.at(name).type));
+}
+
+void Stages::finish(Network& network) {
+  std::unordered_set<std::string> needed;
+  for (const TensorSpec& output : network.outputs) needed.insert(output.name);
+  std::map<int64_t, Stage> stages;
+  for (auto& stage : accelerator_) {
+    for (const BufferBinding& input : stage.second.inputs) needed.insert(input.binding.value.name);
+    stages.emplace(stage.first, std::move(stage.second));
+  }
+  std::unordered_set<std::string> kept;
+  for (auto stage = host_.rbegin(); stage != host_.rend(); ++stage) {
+    prune(stage->second, needed);
+    for (const Node& node : stage->second.nodes) kept.insert(node.name);
+    if (!stage->second.nodes.empty()) stages.emplace(stage->first, std::move(stage->second));
+  }
+  for (auto& stage : stages) network.stages.push_back(std::move(stage.second));
+  std::erase_if(host_ops_, [&](const HostOp& op) { return !kept.contains(op.name); });
+  network.host_ops = std::move(host_ops_);
+}
+
+}  // namespace systile::lowering
