@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
 include(GoogleTest)
 
 # Defines <folder>_tests from tests/<folder>/*.cpp, linked to the given libraries.
@@ -13,3 +15,4 @@ function(systile_tests folder)
 endfunction()
 systile_tests(host Systile::host)
 systile_tests(driver Systile::driver Systile::host)
+systile_tests(import Systile::compiler onnx_proto)

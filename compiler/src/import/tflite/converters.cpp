@@ -10,7 +10,7 @@ namespace {
 
 /// A fused activation means the same as the operator of that name.
 std::string activate(Editor& editor, const Node& node, const std::string& value, int64_t activation) {
-  constexpr std::string_view kActivations[] = {"", "RELU", "RELU_N1_TO_1", "RELU6", "TANH"};
+  constexpr std::string_view kActivations[] = {"", "RELU", "RELU_N1_TO_1", "RELU6"};
   require(activation >= 0 && activation < std::ssize(kActivations),
           "the fused activation {} is not supported", activation);
   if (activation == 0) return value;

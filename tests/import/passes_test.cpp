@@ -1,0 +1,222 @@
+#include <systile/compiler/calibrate.h>
+
+#include <cmath>
+
+#include "import/graphs.h"
+#include "support/onnx_builder.h"
+
+namespace systile::test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::FloatNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+using Model = OnnxBuilder;
+using Name = const std::string&;
+
+std::string values(Model& m, const Shape& shape, float low = -1, float high = 1) {
+  return m.constant(random_tensor(shape, m.graph().initializer_size() + 1, low, high));
+}
+std::string conv(Model& m, Name x) { return m.node("Conv", {x, values(m, {4, 4, 1, 1})}); }
+std::string nhwc(Model& m, Name x) { return m.node("Transpose", {x}, {{"perm", Ints{0, 2, 3, 1}}}); }
+std::string nchw(Model& m, Name x) { return m.node("Transpose", {x}, {{"perm", Ints{0, 3, 1, 2}}}); }
+std::string pad(Model& m, Name x) { return m.node("Pad", {x, m.integers({0, 0, 1, 0, 0, 0, 0, 1})}); }
+std::string pool(Model& m, Name op, Name x, const Ints& pads = {0, 0, 0, 0}) {
+  return m.node(op, {x}, {{"kernel_shape", Ints{3, 3}}, {"pads", pads}});
+}
+std::string batch_norm(Model& m, Name x, float least_scale = -1) {
+  return m.node("BatchNormalization", {x, values(m, {4}, least_scale, least_scale + 1), values(m, {4}),
+                                       values(m, {4}), values(m, {4}, 0.5, 1)});
+}
+std::string quantized_conv(Model& m, Name x) {
+  return m.node("Conv", {x, m.quantized(values(m, {4, 4, 1, 1}), 0.01)});
+}
+
+/// The input is 1x4x5x6.
+struct Rewrite {
+  const char* name;
+  std::string (*build)(Model&, Name);
+  const char* ops;
+};
+
+// clang-format off
+const std::vector<Rewrite> kRewrites{
+    {"Identities", [](Model& m, Name x) { return m.node("Identity", {m.node("Relu", {m.node("Identity", {x})})}); }, "Relu"},
+    {"InputAsOutput", [](Model& m, Name x) { return m.node("Identity", {x}); }, "Identity"},
+    {"TwoGrids", [](Model& m, Name x) { return m.quantized(m.quantized(x, 0.03), 0.1); }, "Identity"},
+
+    {"BatchNorm", [](Model& m, Name x) { return batch_norm(m, conv(m, x)); }, "Conv"},
+    {"ArithmeticChain", [](Model& m, Name x) {
+       const std::string scaled = m.node("Mul", {values(m, {4, 1, 1}), conv(m, x)});
+       const std::string negated = m.node("Sub", {m.scalar(2), m.node("Sub", {scaled, values(m, {1, 4, 1, 1})})});
+       return m.node("Div", {negated, m.scalar(3)}); }, "Conv"},
+    {"GroupedConvTranspose", [](Model& m, Name x) {
+       return batch_norm(m, m.node("ConvTranspose", {x, values(m, {4, 2, 2, 2}), values(m, {4})}, {{"group", 2}})); },
+     "ConvTranspose"},
+    {"SharedWeights", [](Model& m, Name x) {
+       const std::string weights = values(m, {4, 4, 1, 1});
+       return m.node("Conv", {batch_norm(m, m.node("Conv", {x, weights})), weights}); }, "Conv Conv"},
+    {"NotAlongTheWidth", [](Model& m, Name x) { return m.node("Add", {conv(m, x), values(m, {6})}); }, "Conv Add"},
+    {"NotAsADivisor", [](Model& m, Name x) { return m.node("Div", {m.scalar(1e-4), conv(m, x)}); }, "Conv Div"},
+    {"NotWithASecondReader", [](Model& m, Name x) {
+       const std::string y = conv(m, x);
+       return m.node("Add", {batch_norm(m, y), y}); }, "Conv BatchNormalization Add"},
+    {"NotAcrossAGrid", [](Model& m, Name x) { return batch_norm(m, m.quantized(conv(m, x), 0.1)); },
+     "Conv BatchNormalization"},
+    {"IntoQuantisedWeights", [](Model& m, Name x) { return batch_norm(m, quantized_conv(m, x), 1); }, "Conv"},
+    {"NotNegatingQuantisedWeights", [](Model& m, Name x) { return batch_norm(m, quantized_conv(m, x), -2); },
+     "Conv BatchNormalization"},
+
+    {"MatMulAndBias", [](Model& m, Name x) {
+       return m.node("Add", {m.node("MatMul", {x, values(m, {6, 4})}), values(m, {4})}); }, "Reshape Gemm Reshape"},
+    {"NotABiasOnAnotherAxis", [](Model& m, Name x) { return batch_norm(m, m.node("MatMul", {x, values(m, {6, 4})})); },
+     "Reshape Gemm Reshape BatchNormalization"},
+    {"GemmAttributes", [](Model& m, Name x) {
+       const Model::Names inputs{m.node("Flatten", {x}), values(m, {4, 120}), m.scalar(3)};
+       return batch_norm(m, m.node("Gemm", inputs, {{"transB", 1}, {"alpha", 0.5F}, {"beta", 2.0F}})); }, "Reshape Gemm"},
+    {"Reshapes", [](Model& m, Name x) { return m.node("Flatten", {m.node("Unsqueeze", {x, m.integers({0})})}); }, "Reshape"},
+
+    {"PadBeforeConv", [](Model& m, Name x) { return conv(m, pad(m, x)); }, "Conv"},
+    {"PadBeforeAverage", [](Model& m, Name x) { return pool(m, "AveragePool", pad(m, x)); }, "AveragePool"},
+    {"NotBeforeAnAverageThatSkipsItsOwn", [](Model& m, Name x) { return pool(m, "AveragePool", pad(m, x), {1, 1, 1, 1}); },
+     "Pad AveragePool"},
+    {"PadBetweenReluAndMaximum", [](Model& m, Name x) { return pool(m, "MaxPool", pad(m, m.node("Relu", {x}))); },
+     "Relu MaxPool"},
+    {"NotBeforeAMaximumOfNegatives", [](Model& m, Name x) { return pool(m, "MaxPool", pad(m, x)); }, "Pad MaxPool"},
+    {"NotPaddingWithOnes", [](Model& m, Name x) {
+       return conv(m, m.node("Pad", {x, m.integers({0, 0, 1, 1, 0, 0, 1, 1}), m.scalar(1)})); }, "Pad Conv"},
+
+    {"NhwcResidual", [](Model& m, Name x) {
+       const std::string trunk = m.node("Relu", {m.node("Add", {nhwc(m, conv(m, x)), values(m, {4})})});
+       return nchw(m, m.node("Add", {trunk, nhwc(m, conv(m, nchw(m, trunk)))})); }, "Conv Relu Conv Add"},
+    {"NhwcAxes", [](Model& m, Name x) {
+       const Model::Names halves = m.node_with_outputs("Split", {nhwc(m, conv(m, x))}, 2, {{"axis", 3}});
+       const std::string swapped = m.node("Concat", {halves[1], halves[0]}, {{"axis", -1}});
+       const std::string cut = m.node("Slice", {swapped, m.integers({0, 1}), m.integers({1, 4})});
+       return nchw(m, m.node("Softmax", {m.node("Pad", {cut, m.integers({0, 1, 2, 3, 0, 0, 0, 1})})})); },
+     "Conv Split Concat Slice Pad Softmax"},
+    {"NhwcSqueezeAndExcite", [](Model& m, Name x) {
+       const std::string y = nhwc(m, conv(m, x));
+       const std::string mean = m.node("ReduceMean", {y}, {{"axes", Ints{1, 2}}, {"keepdims", 0}});
+       return nchw(m, m.node("Mul", {y, m.node("MatMul", {mean, values(m, {4, 4})})})); },
+     "Conv ReduceMean Reshape Gemm Reshape Mul"},
+    {"TransposeRisesToTheInput", [](Model& m, Name x) {
+       const std::string image = nchw(m, m.node("Mul", {x, values(m, {6})}));
+       return m.node("Conv", {image, values(m, {2, 6, 1, 1})}); }, "Transpose Mul Conv"},
+    {"TransposesAroundAGrid", [](Model& m, Name x) { return nchw(m, m.quantized(nhwc(m, conv(m, x)), 0.1)); }, "Conv"},
+};
+// clang-format on
+
+class Simplify : public ::testing::TestWithParam<Rewrite> {};
+
+TEST_P(Simplify, ComputesTheSameWithTheseNodes) {
+  Model model;
+  model.output(GetParam().build(model, model.input("x", {1, 4, 5, 6})));
+  const Graph original = model.import();
+  Graph graph = original;
+  simplify(graph);
+  expect_well_formed(graph);
+  EXPECT_EQ(ops_of(graph), GetParam().ops);
+  EXPECT_EQ(graph.outputs, original.outputs);
+
+  const std::vector inputs{random_tensor({1, 4, 5, 6}, 99)};
+  const Tensor expected = interpret(original, inputs)[0];
+  const Tensor result = interpret(graph, inputs)[0];
+  EXPECT_EQ(result.shape(), expected.shape());
+  EXPECT_THAT(floats_of(result), Pointwise(FloatNear(1e-5), floats_of(expected)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Simplify, ::testing::ValuesIn(kRewrites), ByName());
+
+TEST(SimplifyGrids, ScaledWeightsKeepTheirIntegers) {
+  Model model;
+  const std::string weights = model.node(
+      "DequantizeLinear", {model.constant(tensor_of({2, 1, 1}, {-128, 3}, DType::Int8)), model.scalar(0.5)});
+  model.output(model.node("Mul", {model.node("Conv", {model.input("x", {1, 1, 1}), weights}),
+                                  model.constant(tensor_of({2, 1}, {3, 5}))}));
+  Graph graph = model.import();
+  simplify(graph);
+  const Value& scaled = graph.values.at(graph.nodes[0].inputs[1]);
+  EXPECT_THAT(scaled.quantization.value().scales, ElementsAre(1.5, 2.5));
+  EXPECT_THAT(floats_of(scaled.constant.value()), ElementsAre(-128 * 1.5, 3 * 2.5));
+}
+
+TEST(Interpret, RoundsOntoGridsOnlyIfAskedAndChecksItsInputs) {
+  Model model;
+  model.output(model.quantized(model.node("Neg", {model.input("x", {3})}), 2, 120));
+  const Graph graph = model.import();
+  const std::vector inputs{tensor_of({3}, {-1, -3, -99})};
+  EXPECT_THAT(floats_of(interpret(graph, inputs)[0]), ElementsAre(0, 4, 14));
+
+  Model::Names seen;
+  const InterpretOptions options{false, [&](Name name, const Tensor&) { seen.push_back(name); }};
+  EXPECT_THAT(floats_of(interpret(graph, inputs, options)[0]), ElementsAre(1, 3, 99));
+  EXPECT_THAT(seen, ElementsAre("x", graph.outputs[0]));
+  EXPECT_THAT(refusal_of([&] { interpret(graph, std::vector{tensor_of({1}, {1})}); }),
+              HasSubstr("input 'x' must be float32 3, but is float32 1"));
+}
+
+/// The range of an input that `op` reads, whose result is then summed.
+Range input_range(Name op, const Tensor& sample, const CalibrationOptions& options = {}) {
+  Model model;
+  model.output(model.node("ReduceSum", {model.node(op, {model.input("x", sample.shape())})}));
+  return calibrate(model.import(), std::vector<Sample>{{sample}}, options).at("x");
+}
+
+Tensor with_outlier(int64_t count) {
+  Tensor sample = random_tensor({count}, 1);
+  sample.mutable_values<float>()[0] = 10;
+  return sample;
+}
+
+TEST(Calibrate, ClipsWhereThatLowersTheError) {
+  const Tensor sample = with_outlier(4'000'000);
+  const auto squared_error = [&](double low, double high) {
+    const double step = (high - low) / 255;
+    double sum = 0;
+    for (const double value : sample.values<float>()) {
+      sum += std::pow(value - step * std::round(std::clamp(value, low, high) / step), 2);
+    }
+    return sum;
+  };
+  const Range range = input_range("Neg", sample);
+  EXPECT_EQ(range.max, 10);
+  EXPECT_NEAR(range.low, -1, 0.01);
+  EXPECT_LT(squared_error(range.low, range.high), 0.8 * squared_error(range.min, range.max));
+}
+
+TEST(Calibrate, DoesNotClipLogitsOrFewValues) {
+  EXPECT_EQ(input_range("Softmax", with_outlier(4'000'000)).high, 10);
+  EXPECT_EQ(input_range("Neg", with_outlier(1000)).high, 10);
+}
+
+TEST(Calibrate, DescribesChannelsOverAllSamplesAndLeavesHeadroomForSixteenBits) {
+  Model model;
+  model.output(model.node("Relu", {model.input("x", {1, 2, 2})}));
+  const std::vector<Sample> samples{{tensor_of({1, 2, 2}, {1, 2, -3, 4})},
+                                    {tensor_of({1, 2, 2}, {3, 6, -1, 0})}};
+  Ints steps;
+  const auto ranges =
+      calibrate(model.import(), samples,
+                {16, [&](int64_t done, int64_t total) { steps.push_back(100 * done / total); }});
+  const Range& x = ranges.at("x");
+  EXPECT_THAT((Floats{x.low, x.min, x.max, x.high}), ElementsAre(-6, -3, 6, 12));
+  EXPECT_THAT((Floats{x.channels.at(0).min, x.channels.at(0).mean, x.channels.at(1).max}),
+              ElementsAre(1, 3, 4));
+  EXPECT_EQ(ranges.at("Relu1_0").low, 0);
+  EXPECT_THAT(steps, ElementsAre(50, 100));
+}
+
+TEST(Calibrate, NamesTheValueThatIsNotFinite) {
+  EXPECT_THAT(refusal_of([] {
+                input_range("Log", tensor_of({2}, {1, 0}));
+              }),
+              HasSubstr("'Log1_0' has an infinity or a NaN"));
+  const Range range = input_range("Neg", tensor_of({2}, {NAN, 2}), {8, nullptr, true});
+  EXPECT_FALSE(range.finite);
+  EXPECT_EQ(range.high, 2);
+}
+
+}  // namespace
+}  // namespace systile::test
