@@ -202,6 +202,7 @@ isa::Vector as_read(const Chip& chip, isa::Vector v) {
   for (int64_t* level : {&v.output_zero, &v.low, &v.high}) *level = sign_extend(*level, chip.lane.level_bits);
   for (int64_t* zero : {&v.input_zero, &v.second_zero}) *zero = chip.element(*zero);
   for (int64_t* weight : {&v.weight, &v.second_weight}) *weight = sign_extend(*weight, chip.lane.weight_bits);
+  if (v.taps == TapMode::Product) v.second_weight = 0;
   return v;
 }
 

@@ -115,7 +115,8 @@ enum class TapMode : uint8_t {
   Lane,       ///< The sum of v * the lane's own weight.
   Depthwise,  ///< The sum of v * the tap's parameter row.
   Max,        ///< The largest v, times weight. Padding counts as -2^element_bits.
-  Product,    ///< The sum of v * (second element - second_zero). It needs `use_second`.
+  Product,    ///< The sum of v * (second element - second_zero). It needs `use_second`, and ignores
+              ///< second_weight.
 };
 
 /// What is written. `level` is the requantised total (see arithmetic.h).
