@@ -9,7 +9,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
-import torch
+import torch  # type: ignore[import-not-found,unused-ignore]
 from torch import nn
 
 CLASSES = ["T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
