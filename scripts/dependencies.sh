@@ -1,0 +1,110 @@
+# shellcheck shell=bash disable=SC2034
+# The packages that Systile needs, and the set-up that the other scripts share. Source it; do not run it.
+
+build_packages=(
+  ccache
+  cmake
+  flatbuffers-compiler
+  g++
+  libcli11-dev
+  libeigen3-dev
+  libflatbuffers-dev
+  libfmt-dev
+  libgmock-dev
+  libgtest-dev
+  libonnx-dev
+  libprotobuf-dev
+  libstb-dev
+  make
+  ninja-build
+  nlohmann-json3-dev
+  protobuf-compiler
+  verilator
+  zlib1g-dev
+)
+
+# What only the tests and the linters need.
+test_packages=(
+  python3
+)
+lint_packages=(
+  git
+  python3-venv
+  shellcheck
+)
+# From PyPI: the linters, and the libraries whose types mypy reads.
+lint_requirements=(
+  mypy==2.5.0
+  numpy
+  onnx
+  ruff==0.17.8
+)
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+is_installed() { [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null) =~ ^installed ]]; }
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    say "This is not Debian or Ubuntu, so nothing is installed. Systile needs your system's equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do is_installed "$package" || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "sudo is not installed. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  # One broken third-party source fails the update, though the lists that matter have arrived.
+  "${apt[@]}" update >&2 || say "Some package lists could not be updated"
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 ||
+    die "could not install ${missing[*]}"
+}
+
+require_verilator() {
+  local version
+  version=$(verilator --version 2>/dev/null | cut -d ' ' -f 2) || die "Verilator is not installed"
+  ((${version%%.*} >= 5)) ||
+    die "Verilator $version is too old. Install version 5, which comes with Debian 12 and Ubuntu 24.04."
+}
+
+configure() {
+  cmake --preset default --log-level=WARNING >/dev/null
+}
+
+# Builds the named targets. CMAKE_BUILD_PARALLEL_LEVEL sets the number of jobs.
+build() {
+  require_verilator
+  configure
+  say "Building in $PWD/build"
+  cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
+}
+
+# Prints the folder for downloaded tools and the linters' results, which all checkouts share.
+tools_folder() {
+  echo "${SYSTILE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/systile}/tools"
+}
+
+# Prints the folder of a Python environment with the named requirements, making it on first use.
+python_environment() {
+  local folder
+  folder=$(tools_folder)/python-$({ python3 --version && echo "$@"; } | sha256sum | cut -c 1-12)
+  mkdir -p "$folder"
+  (
+    flock 9
+    [[ -e $folder/complete ]] && exit
+    say "Installing $* in $folder"
+    python3 -m venv "$folder" && "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" &&
+      touch "$folder/complete"
+  ) 9>"$folder.lock" >&2 || die "could not install $*"
+  echo "$folder"
+}

@@ -1,0 +1,52 @@
+"""Verilator's lint of the RTL, as each preset configures it."""
+
+import functools
+import json
+from pathlib import Path
+
+from checks import ROOT, Check, digest, version_of
+
+SIZES = (
+    "rows",
+    "columns",
+    "activation_banks",
+    "activation_bank_bytes",
+    "weight_rows",
+    "accumulator_rows",
+    "parameter_rows",
+    "port_bits",
+    "multiplier_bits",
+    "ultra_ram",
+)
+
+
+def rtl_sources() -> list[Path]:
+    """Packages come before their users, the instruction set's first of all."""
+    sources = [*ROOT.glob("rtl/*.sv"), *ROOT.glob("rtl/*.v")]
+    return sorted(sources, key=lambda path: ("_isa_pkg" not in path.name, "_pkg" not in path.name, path.name))
+
+
+def verilator_command(preset: Path, *options: str) -> list[str | Path]:
+    architecture = json.loads(preset.read_text())
+    parameters = {key.upper(): int(architecture[key]) for key in SIZES}
+    parameters["ELEMENT_BITS"] = int(architecture["format"].removeprefix("int"))
+    overrides = [f"-G{name}={value}" for name, value in parameters.items()]
+    return [
+        "verilator",
+        *options,
+        "--unroll-count",
+        "256",
+        "--top-module",
+        "systile_top",
+        *overrides,
+        *rtl_sources(),
+    ]
+
+
+def verilator_checks() -> list[Check]:
+    checks = []
+    for preset in sorted(ROOT.glob("isa/presets/*.json")):
+        command = verilator_command(preset, "--lint-only", "-Wall")
+        key = digest([version_of("verilator"), *command])
+        checks.append(Check(f"verilator {preset.stem}", functools.partial(list, command), key))
+    return checks
