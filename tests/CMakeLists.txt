@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 # Defines <folder>_tests from tests/<folder>/*.cpp, linked to the given libraries.
@@ -13,6 +14,7 @@ function(systile_tests folder)
   target_link_libraries(${folder}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
+systile_tests(isa Systile::host ZLIB::ZLIB)
 systile_tests(host Systile::host)
 systile_tests(driver Systile::driver Systile::host)
 systile_tests(import Systile::compiler onnx_proto)

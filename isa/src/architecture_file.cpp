@@ -5,6 +5,7 @@
 #include <systile/isa/file.h>
 #include <systile/isa/spelling.h>
 
+#include <set>
 #include <variant>
 
 #include "json_text.h"
@@ -135,6 +136,20 @@ Architecture base_of(const Json& file) {
   return base;
 }
 
+/// The parser would keep the last of two equal keys, and hide that the first has no effect.
+Json parse_with_unique_keys(std::string_view text) {
+  std::vector<std::set<std::string>> open_objects;
+  return parse_json(text, [&](int /*depth*/, Json::parse_event_t event, const Json& parsed) {
+    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
+    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
+    if (event == Json::parse_event_t::key) {
+      const auto key = parsed.get<std::string>();
+      require(open_objects.back().insert(key).second, "has the key '{}' twice; remove one", key);
+    }
+    return true;
+  });
+}
+
 Architecture read_architecture(const Json& file) {
   require(file.is_object(), R"(must hold a JSON object, such as {{"extends": "pynq-z2", "rows": 8}})");
   int64_t version = kFileVersion;
@@ -170,7 +185,7 @@ Architecture load_architecture(const std::string& preset_or_path) {
 Architecture parse_architecture(std::string_view json, const std::string& source) {
   try {
     require(std::ssize(json) <= kMaxFileBytes, "is too large: the limit is {} bytes", kMaxFileBytes);
-    return read_architecture(parse_json(json));
+    return read_architecture(parse_with_unique_keys(json));
   } catch (const Error& error) {
     fail("{}: {}", source, error.what());
   }

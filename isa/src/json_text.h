@@ -11,7 +11,7 @@ namespace systile {
 using Json = nlohmann::ordered_json;
 
 /// Throws Error for bad syntax, and for nesting deep enough to exhaust the stack of a recursive walk.
-inline Json parse_json(std::string_view text) {
+inline Json parse_json(std::string_view text, const Json::parser_callback_t& observe = nullptr) {
   constexpr int kMaxDepth = 16;
   int depth = 0;
   bool quoted = false;
@@ -23,7 +23,7 @@ inline Json parse_json(std::string_view text) {
     if ((text[i] == '[' || text[i] == '{') && ++depth > kMaxDepth) fail("its JSON is nested too deeply");
   }
   try {
-    return Json::parse(text);
+    return Json::parse(text, observe);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     fail("is not valid JSON: {}", message.substr(message.find("] ") + 2));

@@ -6,6 +6,7 @@
 #include <systile/isa/arithmetic.h>
 #include <systile/isa/footprint.h>
 #include <systile/isa/queue.h>
+#include <systile/isa/registers.h>
 
 #include <bit>
 
