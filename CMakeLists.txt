@@ -3,6 +3,7 @@ project(Systile VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "An open neural-network accelerator for FPGAs")
 
 option(SYSTILE_BUILD_TESTS "Build the tests" ON)
+option(SYSTILE_RUNTIME_ONLY "Build only what runs programs on a board: no compiler, simulator or tests" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
@@ -13,12 +14,15 @@ find_package(Threads REQUIRED)
 
 add_subdirectory(isa)
 add_subdirectory(host)
-add_subdirectory(kernels)
 add_subdirectory(driver)
-add_subdirectory(compiler)
+if(NOT SYSTILE_RUNTIME_ONLY)
+  add_subdirectory(kernels)
+  add_subdirectory(compiler)
+  add_subdirectory(bitstreams)
+endif()
 add_subdirectory(cli)
 
-if(SYSTILE_BUILD_TESTS)
+if(SYSTILE_BUILD_TESTS AND NOT SYSTILE_RUNTIME_ONLY)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,5 +1,5 @@
 systile_library(driver)
-target_include_directories(systile_driver PRIVATE sim)
+target_include_directories(systile_driver PRIVATE sim plugin)
 target_link_libraries(systile_driver PUBLIC Systile::isa PRIVATE Systile::host ${CMAKE_DL_LIBS})
 # At -O2, GCC vectorises no loop whose length is unknown, nor one with a float comparison that might trap.
 target_compile_options(systile_driver PRIVATE -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
@@ -9,9 +9,13 @@ file(GLOB harness CONFIGURE_DEPENDS sim/*.h sim/*.cpp)
 systile_embed(systile_driver rtl ${rtl})
 systile_embed(systile_driver harness ${harness})
 
+set_source_files_properties(src/xrt/plugin_loader.cpp PROPERTIES
+  COMPILE_DEFINITIONS "SYSTILE_INSTALLED_PLUGINS=\"${CMAKE_INSTALL_PREFIX}/lib/systile\"")
+add_subdirectory(plugin)
+
 # The default preset's simulator goes where the programs in bin/ look first.
 find_program(SYSTILE_VERILATOR verilator)
-if(SYSTILE_VERILATOR AND NOT CMAKE_CROSSCOMPILING)
+if(SYSTILE_VERILATOR AND NOT CMAKE_CROSSCOMPILING AND NOT SYSTILE_RUNTIME_ONLY)
   add_executable(install_simulator tools/install_simulator.cpp)
   target_link_libraries(install_simulator PRIVATE Systile::driver)
   set_target_properties(install_simulator PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

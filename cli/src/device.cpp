@@ -1,5 +1,6 @@
 #include "device.h"
 
+#include <systile/driver/boards.h>
 #include <systile/isa/spelling.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ DeviceOptions device_options() {
 
 void DeviceArgument::check() const {
   const std::vector<std::string> kinds{"rtl", "ref", "xrt"};
-  require_usage(name.starts_with("xrt:") || std::find(kinds.begin(), kinds.end(), name) != kinds.end(),
+  require_usage(board_index(name).has_value() || std::find(kinds.begin(), kinds.end(), name) != kinds.end(),
                 "'{}' is not a device; {}", name, suggest(name, kinds));
 }
 

@@ -53,10 +53,8 @@ class CardDriver : public Device {
     ensure(std::exchange(running_, false), "there is no run to wait for");
     if (const std::optional<std::string> missed = poll_until_done(deadline)) {
       const EngineStatuses engines = engine_statuses();
-      const bool drained = stop();
       throw DeviceFault(isa::Fault::Aborted, engines,
-                        fmt::format("it did not finish within {}{}", *missed,
-                                    drained ? "" : ", and was reset because its memory does not answer"));
+                        fmt::format("it did not finish within {}{}", *missed, stop_and_explain()));
     }
     const auto fault = static_cast<isa::Fault>(read(Register::Fault));
     if (fault != isa::Fault::None) throw DeviceFault(fault, engine_statuses());
@@ -101,8 +99,12 @@ class CardDriver : public Device {
   std::optional<std::string> poll_until_done(const Deadline& deadline) {
     try {
       return poll(isa::kControlDone, deadline);
-    } catch (const Error&) {
-      card_->reset();  // The core must not go on using buffers that the caller is about to free.
+    } catch (const Error& failure) {
+      try {
+        card_->reset();  // The core must not go on using buffers that the caller is about to free.
+      } catch (const CannotReset& error) {
+        fail("{}; {}", failure.what(), error.what());
+      }
       throw;
     }
   }
@@ -113,6 +115,15 @@ class CardDriver : public Device {
     const bool drained = !poll(isa::kControlIdle, kDrain);
     if (!drained) card_->reset();
     return drained;
+  }
+
+  /// What more there is to say than that the run was stopped.
+  std::string stop_and_explain() {
+    try {
+      return stop() ? "" : ", and was reset because its memory does not answer";
+    } catch (const CannotReset& error) {
+      return fmt::format(", and {}", error.what());
+    }
   }
 
   EngineStatuses engine_statuses() {

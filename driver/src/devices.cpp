@@ -1,3 +1,4 @@
+#include <systile/driver/boards.h>
 #include <systile/driver/devices.h>
 #include <systile/driver/simulator.h>
 #include <systile/isa/spelling.h>
@@ -12,8 +13,9 @@ std::unique_ptr<Device> open_device(const std::string& name, const Architecture&
   if (name == "ref") return ref::open(architecture, options.ref);
   if (name == "rtl")
     return driver::drive(driver::open_simulator(architecture, options.rtl, options.notice), name);
-  if (name == "xrt" || name.starts_with("xrt:"))
-    fail("this build has no XRT support; use the device rtl or ref");
+  if (const std::optional<unsigned> index = board_index(name)) return open_board(*index);
+  require(!name.starts_with("xrt:"), "'{}' is not a device; boards are numbered xrt:0, xrt:1 and so on",
+          name);
   const std::array<std::string, 3> known{"rtl", "ref", "xrt"};
   fail("'{}' is not a device; {}", name, suggest(name, known));
 }

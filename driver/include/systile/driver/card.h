@@ -6,6 +6,12 @@
 
 namespace systile::driver {
 
+/// Only the card's owner can reset it. The message says how.
+class CannotReset : public Error {
+ public:
+  using Error::Error;
+};
+
 class Card {
  public:
   virtual ~Card() = default;
@@ -17,7 +23,7 @@ class Card {
   /// Lets the core work between two polls, for at most about `cycles`, and says how many have passed since
   /// the last call or register write.
   virtual int64_t pause(int64_t cycles) = 0;
-  /// Resets a core that does not answer an abort, keeping the buffers. Throws Error if the card cannot.
+  /// Resets a core that does not answer an abort, keeping the buffers. May throw CannotReset.
   virtual void reset() = 0;
 };
 

@@ -1,0 +1,10 @@
+systile_library(bitstreams)
+# The driver's way to run other programs is not public.
+target_include_directories(systile_bitstreams PRIVATE ../driver/src)
+target_link_libraries(systile_bitstreams PUBLIC Systile::driver PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(systile_bitstreams PRIVATE -O1)
+
+file(GLOB recipes CONFIGURE_DEPENDS boards/*.json)
+file(GLOB flows CONFIGURE_DEPENDS flows/*.tcl flows/*.dts)
+systile_embed(systile_bitstreams recipes ${recipes})
+systile_embed(systile_bitstreams flows ${flows})

@@ -1,0 +1,55 @@
+# The core, joined to the processor that processor.tcl adds. All of it runs on one clock, which an MMCM makes from
+# the processor's 100 MHz, so the clock that met timing is in the bitstream itself.
+
+proc add_cell {vlnv name {settings {}}} {
+  set cell [create_bd_cell -type ip -vlnv $vlnv $name]
+  if {[llength $settings] > 0} {
+    set_property -dict $settings $cell
+  }
+  return $cell
+}
+
+proc connect {source args} {
+  foreach sink $args {
+    connect_bd_net [get_bd_pins $source] [get_bd_pins $sink]
+  }
+}
+
+# An interconnect of one master and one slave adapts the protocol and the width, and registers the core's side.
+proc add_bridge {name master slave registered} {
+  add_cell xilinx.com:ip:axi_interconnect $name \
+      [list CONFIG.NUM_SI 1 CONFIG.NUM_MI 1 CONFIG.${registered}_HAS_REGSLICE 1]
+  connect_bd_intf_net [get_bd_intf_pins $master] [get_bd_intf_pins $name/S00_AXI]
+  connect_bd_intf_net [get_bd_intf_pins $name/M00_AXI] [get_bd_intf_pins $slave]
+  connect mmcm/clk_out1 $name/ACLK $name/S00_ACLK $name/M00_ACLK
+  connect resets/peripheral_aresetn $name/ARESETN $name/S00_ARESETN $name/M00_ARESETN
+}
+
+# Returns the core's clock in MHz.
+proc create_block_design {megahertz} {
+  create_bd_design system
+  set pins [add_processor ps]
+  add_cell systile:rtl:systile_top:1.0 core
+  add_cell xilinx.com:ip:clk_wiz mmcm [list CONFIG.PRIM_SOURCE No_buffer CONFIG.RESET_TYPE ACTIVE_LOW \
+      CONFIG.RESET_PORT resetn CONFIG.CLKOUT1_REQUESTED_OUT_FREQ $megahertz]
+  add_cell xilinx.com:ip:proc_sys_reset resets
+
+  connect ps/[dict get $pins clock] mmcm/clk_in1
+  connect ps/[dict get $pins reset] mmcm/resetn resets/ext_reset_in
+  connect mmcm/locked resets/dcm_locked
+  connect mmcm/clk_out1 resets/slowest_sync_clk core/ap_clk
+  foreach pin [dict get $pins bus_clocks] {
+    connect mmcm/clk_out1 ps/$pin
+  }
+  connect resets/peripheral_aresetn core/ap_rst_n
+  add_bridge control ps/[dict get $pins control] core/s_axi_control M00
+  add_bridge memory0 core/m_axi_gmem0 ps/[dict get $pins memory0] S00
+  add_bridge memory1 core/m_axi_gmem1 ps/[dict get $pins memory1] S00
+
+  assign_bd_address -offset $::control_address -range 64K -target_address_space [get_bd_addr_spaces ps/Data] \
+      [get_bd_addr_segs core/s_axi_control/reg0]
+  assign_bd_address
+  validate_bd_design
+  save_bd_design
+  return [expr {[get_property CONFIG.FREQ_HZ [get_bd_pins mmcm/clk_out1]] / 1e6}]
+}

@@ -1,0 +1,22 @@
+# A Zynq-7000's processor. The board's boot firmware sets up its memory and pins, so no board files are needed.
+
+# Returns the names of its pins. HP0 and HP2 reach the memory controller through separate ports.
+proc add_processor {name} {
+  set cell [add_cell xilinx.com:ip:processing_system7 $name]
+  apply_bd_automation -rule xilinx.com:bd_rule:processing_system7 \
+      -config {make_external "FIXED_IO, DDR" Master "Disable" Slave "Disable"} $cell
+  set_property -dict {
+    CONFIG.PCW_FPGA0_PERIPHERAL_FREQMHZ 100
+    CONFIG.PCW_USE_M_AXI_GP0 1
+    CONFIG.PCW_USE_S_AXI_HP0 1
+    CONFIG.PCW_USE_S_AXI_HP2 1
+  } $cell
+  return {
+    clock FCLK_CLK0
+    reset FCLK_RESET0_N
+    control M_AXI_GP0
+    memory0 S_AXI_HP0
+    memory1 S_AXI_HP2
+    bus_clocks {M_AXI_GP0_ACLK S_AXI_HP0_ACLK S_AXI_HP2_ACLK}
+  }
+}

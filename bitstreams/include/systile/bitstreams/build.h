@@ -1,0 +1,45 @@
+#pragma once
+
+// From an architecture to an xclbin: write a build folder, run its steps there, and package what they made.
+// The folder is complete, so the steps may run on another computer.
+
+#include <systile/bitstreams/recipe.h>
+#include <systile/driver/devices.h>
+
+namespace systile::bitstreams {
+
+inline constexpr double kSlowestClockMhz = 10;
+inline constexpr double kFastestClockMhz = 500;
+
+constexpr bool is_buildable_clock(double megahertz) {
+  return megahertz >= kSlowestClockMhz && megahertz <= kFastestClockMhz;
+}
+
+/// The folder must be new, empty or an earlier build folder. If any file changes, what the tools made from
+/// the old ones is removed.
+void write_build_folder(const Architecture& architecture, const Recipe& recipe,
+                        const std::filesystem::path& folder);
+
+/// A program and its arguments.
+using Step = std::vector<std::string>;
+
+std::vector<Step> steps_of(const Recipe& recipe);
+/// Quoted for a shell.
+std::string shell_text(const Step& step);
+std::vector<std::string> missing_tools(const std::vector<Step>& steps);
+/// Throws Error, naming the log, if a step fails.
+void run_steps(const std::vector<Step>& steps, const std::filesystem::path& folder, const Notice& notice);
+
+struct Product {
+  std::filesystem::path xclbin;
+  double requested_mhz = 0;
+  double clock_mhz = 0;
+
+  /// By more than a clock generator's rounding.
+  bool fell_back() const { return clock_mhz < 0.995 * requested_mhz; }
+};
+
+/// Writes systile.xclbin, and bitstream.json with its clock. Throws Error unless the steps met timing.
+Product package(const std::filesystem::path& folder);
+
+}  // namespace systile::bitstreams

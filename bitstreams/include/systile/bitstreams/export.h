@@ -1,0 +1,13 @@
+#pragma once
+
+#include <systile/isa/architecture.h>
+
+#include <filesystem>
+
+namespace systile::bitstreams {
+
+/// Writes the RTL with the architecture as its top's default parameters, files.f and architecture.json, and
+/// returns the sources' names in compilation order. The folder must be new, empty or an earlier export.
+std::vector<std::string> export_rtl(const Architecture& architecture, const std::filesystem::path& folder);
+
+}  // namespace systile::bitstreams

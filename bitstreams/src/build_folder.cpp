@@ -1,0 +1,130 @@
+#include "build_folder.h"
+
+#include <systile/bitstreams/build.h>
+#include <systile/driver/xclbin.h>
+#include <systile/isa/embedded.h>
+
+#include <cmath>
+
+#include "folder.h"
+
+namespace systile {
+namespace embedded {
+std::span<const EmbeddedFile> flows();
+}
+
+namespace bitstreams {
+namespace {
+
+std::string flow_file(const std::string& name) {
+  for (const EmbeddedFile& file : embedded::flows()) {
+    if (file.name == name) return std::string(file.text);
+  }
+  throw InternalError("a flow lacks " + name);
+}
+
+/// One word of Tcl, whatever the text holds.
+std::string tcl_word(std::string_view text) {
+  std::string word = "\"";
+  for (const char c : text) {
+    if (std::string_view("\"$[]{}\\").find(c) != std::string_view::npos) word += '\\';
+    word += c;
+  }
+  return word + '"';
+}
+
+std::string settings_tcl(const Architecture& architecture, const Recipe& recipe,
+                         const std::vector<SourceFile>& rtl) {
+  std::string tcl = fmt::format("# Written by 'systile bitstream'.\n\nset part {}\nset clock_mhz {}\n",
+                                tcl_word(recipe.part), architecture.clock_mhz);
+  if (recipe.flow != Flow::Alveo) {
+    tcl += fmt::format("set slowest_mhz {}\nset control_address {:#x}\n", kSlowestClockMhz,
+                       control_address(recipe.flow));
+  }
+  tcl += "\n# Name, offset, bits, and a pointer's master.\nset registers {\n";
+  const auto add_register = [&](std::string_view name, isa::Register offset, std::string_view master = "") {
+    tcl += fmt::format("  {} {:#x} {} {}\n", name, static_cast<uint32_t>(offset), master.empty() ? 32 : 64,
+                       tcl_word(master));
+  };
+  add_register("CTRL", isa::Register::Control);
+  add_register("GIER", isa::Register::GlobalInterrupt);
+  add_register("IP_IER", isa::Register::InterruptEnable);
+  add_register("IP_ISR", isa::Register::InterruptStatus);
+  for (const driver::KernelArgument& argument : driver::kKernelArguments)
+    add_register(argument.name, argument.offset, argument.master);
+  tcl += "}\n\nset sources [list";
+  for (const SourceFile& source : rtl) tcl += " \\\n  " + tcl_word(source.name);
+  return tcl + "]\n";
+}
+
+std::string kernel_xml(const Architecture& architecture) {
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<root versionMajor="1" versionMinor="6">
+<kernel name="{0}" language="ip_c" vlnv="systile:rtl:{0}:1.0" attributes=""
+        preferredWorkGroupSizeMultiple="0" workGroupSize="1" interrupt="true" hwControlProtocol="ap_ctrl_hs">
+  <ports>
+{1}  </ports>
+  <args>
+{2}  </args>
+</kernel>
+</root>
+)",
+                     driver::kKernelName, driver::kernel_ports_xml(architecture),
+                     driver::kernel_arguments_xml());
+}
+
+std::string link_cfg(const Architecture& architecture, const Recipe& recipe) {
+  return fmt::format(R"(platform={1}
+# The platform's scalable clock, which v++ lowers if the design misses timing.
+kernel_frequency={2}
+
+[connectivity]
+nk={0}:1:{0}_1
+# Either port may read any buffer.
+sp={0}_1.m_axi_gmem0:{3}
+sp={0}_1.m_axi_gmem1:{3}
+)",
+                     driver::kKernelName, recipe.platform, std::lround(architecture.clock_mhz), recipe.banks);
+}
+
+std::vector<SourceFile> build_files(const Architecture& architecture, const Recipe& recipe) {
+  std::vector<SourceFile> rtl = configured_rtl(architecture);
+  for (SourceFile& source : rtl) source.name.insert(0, "rtl/");
+  std::vector<SourceFile> files{{"settings.tcl", settings_tcl(architecture, recipe, rtl)},
+                                {"architecture.json", to_json(architecture)},
+                                {"recipe.json", to_json(recipe)},
+                                {"package_ip.tcl", flow_file("package_ip.tcl")}};
+  const std::string flow(name_of(recipe.flow));
+  if (recipe.flow == Flow::Alveo) {
+    files.insert(files.end(), {{"build.tcl", flow_file("alveo.tcl")},
+                               {"kernel.xml", kernel_xml(architecture)},
+                               {"link.cfg", link_cfg(architecture, recipe)}});
+  } else {
+    files.insert(files.end(), {{"build.tcl", flow_file("zynq.tcl")},
+                               {"block_design.tcl", flow_file("block_design.tcl")},
+                               {"processor.tcl", flow_file(flow + ".tcl")},
+                               {"systile.dts", flow_file(flow + ".dts")}});
+  }
+  files.insert(files.end(), rtl.begin(), rtl.end());
+  return files;
+}
+
+}  // namespace
+
+void write_build_folder(const Architecture& architecture, const Recipe& recipe,
+                        const std::filesystem::path& folder) {
+  require(is_buildable_clock(architecture.clock_mhz),
+          "a clock of {:g} MHz cannot be built; give --clock from {} to {}", architecture.clock_mhz,
+          kSlowestClockMhz, kFastestClockMhz);
+  require(!architecture.ultra_ram || recipe.flow != Flow::Zynq7,
+          "the architecture '{}' uses UltraRAM, which a Zynq-7000 lacks; set 'ultra_ram' to false",
+          architecture.name);
+  require_own_folder(folder, "settings.tcl");
+  const std::vector<SourceFile> files = build_files(architecture, recipe);
+  if (holds(folder, files)) return;
+  remove_products(folder);
+  write_files(folder, files);
+}
+
+}  // namespace bitstreams
+}  // namespace systile

@@ -1,0 +1,37 @@
+#include <systile/bitstreams/export.h>
+
+#include "folder.h"
+
+namespace systile::bitstreams {
+namespace {
+
+void set_default(std::string& top, const std::string& parameter, int64_t value) {
+  const std::string declaration = fmt::format("parameter integer {} = ", parameter);
+  const size_t found = top.find(declaration);
+  require(found != std::string::npos, "the RTL's top has no '{}'; check SYSTILE_RTL_DIR", declaration);
+  const size_t begin = found + declaration.size();
+  top.replace(begin, top.find_first_not_of("0123456789", begin) - begin, std::to_string(value));
+}
+
+}  // namespace
+
+std::vector<SourceFile> configured_rtl(const Architecture& architecture) {
+  validate(architecture);
+  std::vector<SourceFile> sources = driver::rtl_sources();
+  for (const auto& [name, value] : rtl_parameters(architecture))
+    set_default(sources.back().text, name, value);
+  return sources;
+}
+
+std::vector<std::string> export_rtl(const Architecture& architecture, const std::filesystem::path& folder) {
+  require_own_folder(folder, "files.f");
+  const std::vector<SourceFile> sources = configured_rtl(architecture);
+  std::vector<std::string> names;
+  std::string list;
+  for (const SourceFile& source : sources) list += names.emplace_back(source.name) + "\n";
+  write_files(folder, {{"files.f", list}, {"architecture.json", to_json(architecture)}});
+  write_files(folder, sources);
+  return names;
+}
+
+}  // namespace systile::bitstreams

@@ -1,0 +1,23 @@
+// The program of the runtime-only build, which has no compiler.
+
+#include "commands.h"
+#include "model.h"
+
+namespace systile::cli {
+
+Job compile_job(const ModelArguments& model, const std::vector<std::string>& /*inputs*/) {
+  fail(
+      "{}: is not a .stp program, and this runtime-only Systile has no compiler; run 'systile compile' with "
+      "a full "
+      "build and copy the program here",
+      model.path);
+}
+
+}  // namespace systile::cli
+
+int main(int argc, char** argv) {
+  using namespace systile::cli;
+  return run_command_line(argc, argv, [](const Command& root) {
+    for (const auto add : {add_run, add_inspect, add_flash, add_devices, add_selftest}) add(root);
+  });
+}

@@ -1,0 +1,34 @@
+#include "commands.h"
+#include "console.h"
+#include "identity.h"
+
+namespace systile::cli {
+namespace {
+
+struct FlashArguments {
+  std::string file;
+  std::string device = "xrt";
+};
+
+void flash(const FlashArguments& arguments, bool json) {
+  const std::optional<unsigned> index = board_index(arguments.device);
+  require_usage(index.has_value(), "'{}' is not a board; give xrt or xrt:N, as 'systile devices' lists them",
+                arguments.device);
+  const BoardStatus board = flash_board(index.value_or(0), arguments.file, report_note);
+  if (json) return board_json(board).print();
+  fmt::print("{0} holds {1}\nTest it with: systile selftest --device {0}\n", board.device, describe(board));
+}
+
+}  // namespace
+
+void add_flash(const Command& root) {
+  const auto arguments = std::make_shared<FlashArguments>();
+  const Command command = root.subcommand(
+      "flash", "Program a board, and read back what it holds",
+      {"systile flash kv260/systile.xclbin", "systile flash u50/systile.xclbin --device xrt:1"});
+  command.add({{"FILE", &arguments->file, "", "An xclbin from 'systile bitstream'", true},
+               {"--device", &arguments->device, "xrt[:N]", "The board (default: xrt:0)"}});
+  command.on_run([arguments](bool json) { flash(*arguments, json); });
+}
+
+}  // namespace systile::cli

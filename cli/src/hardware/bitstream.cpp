@@ -1,0 +1,104 @@
+#include <systile/bitstreams/build.h>
+
+#include "commands.h"
+#include "console.h"
+#include "model.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+using bitstreams::Product;
+
+struct BitstreamArguments {
+  std::string architecture;
+  std::string output;
+  std::string recipe;
+  std::optional<double> clock;
+  bool no_build = false;
+  bool package = false;
+};
+
+void report_product(const BitstreamArguments& arguments, const Product& product, bool json) {
+  if (product.fell_back()) {
+    report_warning(fmt::format("the design missed timing at {:g} MHz, so this bitstream runs at {:g} MHz",
+                               product.requested_mhz, product.clock_mhz));
+  }
+  if (json) {
+    return Json::object({{"folder", arguments.output},
+                         {"xclbin", product.xclbin.string()},
+                         {"requestedMhz", product.requested_mhz},
+                         {"clockMhz", product.clock_mhz}})
+        .print();
+  }
+  fmt::print("Wrote {}, which meets timing at {:g} MHz\nOn the board, program it with 'systile flash'\n",
+             printable(product.xclbin.string()), product.clock_mhz);
+}
+
+void report_commands(const BitstreamArguments& arguments, const std::vector<bitstreams::Step>& steps,
+                     const std::vector<std::string>& missing, bool json) {
+  std::vector<std::string> commands;
+  commands.reserve(steps.size() + 1);
+  for (const bitstreams::Step& step : steps) commands.push_back(bitstreams::shell_text(step));
+  commands.emplace_back("systile bitstream --package -o .");
+  if (json) {
+    return Json::object({{"folder", arguments.output},
+                         {"xclbin", Json()},
+                         {"missingTools", missing},
+                         {"commands", commands}})
+        .print();
+  }
+  fmt::print("Wrote the build folder, and no bitstream yet. To make one:\n\n  cd {}\n",
+             printable(bitstreams::shell_text({std::filesystem::absolute(arguments.output)})));
+  for (const std::string& command : commands) fmt::print("  {}\n", command);
+}
+
+void bitstream(const BitstreamArguments& arguments, bool json) {
+  if (arguments.package) {
+    require_usage(
+        arguments.architecture.empty() && arguments.recipe.empty() && !arguments.clock && !arguments.no_build,
+        "--package takes everything from the build folder, so only -o applies");
+    return report_product(arguments, bitstreams::package(arguments.output), json);
+  }
+  Architecture architecture = chosen_architecture(arguments.architecture);
+  architecture.clock_mhz = arguments.clock.value_or(architecture.clock_mhz);
+  require_usage(!arguments.clock || bitstreams::is_buildable_clock(*arguments.clock),
+                "--clock must be from {} to {} MHz", bitstreams::kSlowestClockMhz,
+                bitstreams::kFastestClockMhz);
+  const bitstreams::Recipe recipe = arguments.recipe.empty() ? bitstreams::recipe_for(architecture)
+                                                             : bitstreams::load_recipe(arguments.recipe);
+  bitstreams::write_build_folder(architecture, recipe, arguments.output);
+
+  const std::vector<bitstreams::Step> steps = bitstreams::steps_of(recipe);
+  const std::vector<std::string> missing = bitstreams::missing_tools(steps);
+  if (missing.empty() && !arguments.no_build) {
+    bitstreams::run_steps(steps, arguments.output, report_note);
+    return report_product(arguments, bitstreams::package(arguments.output), json);
+  }
+  for (const std::string& tool : arguments.no_build ? std::vector<std::string>() : missing) {
+    report_warning(
+        fmt::format("{} is not on PATH; {}", tool,
+                    tool == "dtc" ? "install device-tree-compiler" : "source AMD's settings64.sh"));
+  }
+  report_commands(arguments, steps, missing, json);
+}
+
+}  // namespace
+
+void add_bitstream(const Command& root) {
+  const auto arguments = std::make_shared<BitstreamArguments>();
+  const Command command = root.subcommand("bitstream", "Build a board's bitstream with AMD's tools",
+                                          {"systile bitstream --arch kv260 -o kv260/",
+                                           "systile bitstream --arch pynq-z2 --clock 100 --no-build -o z2/",
+                                           "systile bitstream --package -o z2/"});
+  command.add(
+      {{"--arch", &arguments->architecture, "PRESET|FILE.json", architecture_help()},
+       {"-o,--output", &arguments->output, "DIR", "The build folder", true},
+       {"--clock", &arguments->clock, "MHZ", "The clock to aim at (default: the architecture's)"},
+       {"--recipe", &arguments->recipe, "BOARD|FILE.json", "The board (default: by the architecture)"},
+       {"--no-build", &arguments->no_build, "", "Write the folder and print the commands"},
+       {"--package", &arguments->package, "", "Make the xclbin, once those commands have run"}});
+  command.on_run([arguments](bool json) { bitstream(*arguments, json); });
+}
+
+}  // namespace systile::cli

@@ -1,0 +1,37 @@
+#include <systile/bitstreams/export.h>
+
+#include "commands.h"
+#include "console.h"
+#include "model.h"
+#include "summary.h"
+
+namespace systile::cli {
+namespace {
+
+struct RtlArguments {
+  std::string architecture;
+  std::string output;
+};
+
+void export_sources(const RtlArguments& arguments, bool json) {
+  const Architecture architecture = chosen_architecture(arguments.architecture);
+  const std::vector<std::string> sources = bitstreams::export_rtl(architecture, arguments.output);
+  if (json) {
+    return Json::object({{"folder", arguments.output}, {"top", "systile_top"}, {"sources", sources}}).print();
+  }
+  fmt::print("Wrote {} for {} to {}\nThe top module is systile_top, and files.f lists the sources in order\n",
+             counted(std::ssize(sources), "source"), describe(architecture), printable(arguments.output));
+}
+
+}  // namespace
+
+void add_rtl(const Command& root) {
+  const auto arguments = std::make_shared<RtlArguments>();
+  const Command command = root.subcommand("rtl", "Write the accelerator's RTL, ready for any FPGA flow",
+                                          {"systile rtl --arch kv260 -o kv260_rtl/"});
+  command.add({{"--arch", &arguments->architecture, "PRESET|FILE.json", architecture_help()},
+               {"-o,--output", &arguments->output, "DIR", "A new or empty folder", true}});
+  command.on_run([arguments](bool json) { export_sources(*arguments, json); });
+}
+
+}  // namespace systile::cli
