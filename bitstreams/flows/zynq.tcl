@@ -8,18 +8,23 @@ source block_design.tcl
 
 set attempts 4
 
-proc run {name} {
+# Vivado reports a script's own error without the word that marks its others.
+proc give_up {reason} {
+  error "ERROR: $reason"
+}
+
+proc complete {name} {
   launch_runs $name -jobs 4
   wait_on_run $name
   if {[get_property PROGRESS [get_runs $name]] ne "100%"} {
-    error "$name failed: see project/systile.runs/$name/runme.log"
+    give_up "$name failed: see project/systile.runs/$name/runme.log"
   }
 }
 
 proc statistic {name} {
   set value [get_property STATS.$name [get_runs impl_1]]
   if {![string is double -strict $value]} {
-    error "Vivado reported no $name, so the timing is not known"
+    give_up "Vivado reported no $name, so the timing is not known"
   }
   return $value
 }
@@ -35,8 +40,8 @@ proc implement {megahertz} {
   add_files -norecurse [list [make_wrapper -top -files $design]]
   set_property top system_wrapper [current_fileset]
   set_property strategy Performance_ExplorePostRoutePhysOpt [get_runs impl_1]
-  run synth_1
-  run impl_1
+  complete synth_1
+  complete impl_1
   open_run impl_1
   report_timing_summary -file timing.rpt
   report_utilization -file utilization.rpt
@@ -54,7 +59,7 @@ for {set attempt 1} {1} {incr attempt} {
   # A little under what the worst path allows. Where setup was not at fault, a tenth slower.
   set target [expr {int($slack < 0 ? 980.0 / (1000.0 / $actual - $slack) : 0.9 * $actual)}]
   if {$attempt == $attempts || $target < $slowest_mhz} {
-    error "the design still misses timing at $actual MHz: see timing.rpt"
+    give_up "the design still misses timing at $actual MHz: see timing.rpt"
   }
   puts "The design missed timing at $actual MHz. Building it again for $target MHz."
 }
