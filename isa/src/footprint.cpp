@@ -22,7 +22,9 @@ Interval row_offsets(const Window& w) {
   const Interval ys = clipped(swept(swept(Interval::sized(0, 1), w.rows, w.stride_y), w.taps_y, w.dilation_y),
                               -w.y, w.height - w.y);
   if (ys.empty()) return {};
-  const int64_t pitch = w.stride_y != 0 ? w.row_step / w.stride_y : 0;
+  const int64_t pitch = w.stride_y != 0     ? w.row_step / w.stride_y
+                        : w.dilation_y != 0 ? w.tap_y_step / w.dilation_y
+                                            : 0;
   const bool linear = pitch > 0 && w.row_step == pitch * w.stride_y &&
                       (w.taps_y == 1 || w.tap_y_step == pitch * w.dilation_y);
   return linear ? Interval{ys.begin * pitch, (ys.end - 1) * pitch + 1} : all;
@@ -58,6 +60,16 @@ Interval output_footprint(const Vector& v) {
   Window runs = v.window;
   runs.channels = v.window.taps_x;
   return swept(footprint(v.output, runs), v.window.channels, v.transpose_step);
+}
+
+double bank_clash(Interval a, Interval b, int64_t bank_elements) {
+  if (a.empty() || b.empty()) return 0;
+  int64_t pairs = 0;
+  const int64_t first = std::max<int64_t>({a.begin, b.begin, 0}) / bank_elements * bank_elements;
+  for (int64_t bank = first; bank < std::min(a.end, b.end); bank += bank_elements) {
+    pairs += clipped(a, bank, bank + bank_elements).size() * clipped(b, bank, bank + bank_elements).size();
+  }
+  return static_cast<double>(pairs) / static_cast<double>(a.size() * b.size());
 }
 
 }  // namespace systile::isa

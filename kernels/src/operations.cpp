@@ -1,6 +1,16 @@
 #include <systile/kernels/operations.h>
 
+#include <algorithm>
+
 namespace systile::kernels {
+
+ConstantWeights::ConstantWeights(std::vector<int16_t> values)
+    : values_(std::make_shared<const std::vector<int16_t>>(std::move(values))) {
+  for (const int16_t value : *values_) {
+    least_ = std::min(least_, value);
+    greatest_ = std::max(greatest_, value);
+  }
+}
 
 const View& output_of(const Operation& operation) {
   return std::visit([](const auto& op) -> const View& { return op.output; }, operation);

@@ -16,11 +16,19 @@ static_assert(std::is_move_assignable_v<MatMulKernel> && !std::is_copy_construct
 static_assert(std::is_move_assignable_v<DirectConvKernel> && !std::is_copy_constructible_v<DirectConvKernel>);
 static_assert(std::is_move_assignable_v<FloorKernel> && !std::is_copy_constructible_v<FloorKernel>);
 
-TensorInfo levels(Shape shape, Quantization quantization = {}) { return {DType::Int8, std::move(shape), std::move(quantization)}; }
+TensorInfo levels(Shape shape, Quantization quantization = {}) {
+  return {DType::Int8, std::move(shape), std::move(quantization)};
+}
 TensorInfo constant(Shape shape) { return {.shape = std::move(shape), .constant = true}; }
 
 TEST(Descriptors, EveryMatMulFieldChangesTheProgramButNotTheTiledResult) {
-  const std::vector<MatMulKernelInfo> infos{{}, {.m0 = 5}, {.n0 = 2}, {.k0 = 2}, {.export_rhs_to_chip = true}, {.adj_lhs = true}, {.adj_rhs = true}};
+  const std::vector<MatMulKernelInfo> infos{{},
+                                            {.m0 = 5},
+                                            {.n0 = 2},
+                                            {.k0 = 2},
+                                            {.export_rhs_to_chip = true},
+                                            {.adj_lhs = true},
+                                            {.adj_rhs = true}};
   std::set<std::string> programs;
   std::set<std::string> ids;
   std::vector<Tensor> results;
@@ -41,8 +49,14 @@ TEST(Descriptors, EveryMatMulFieldChangesTheProgramButNotTheTiledResult) {
 }
 
 TEST(Descriptors, EveryConvolutionFieldChangesTheProgramButNotTheResult) {
-  const std::vector<DirectConvComputeKernelInfo> infos{{}, {.m0 = 5}, {.n0 = 2}, {.k0 = 2}, {.export_weights_to_chip = true},
-      {.export_input_to_chip = true}, {.export_output_to_chip = true}, {.m0 = 1 << 30, .n0 = 1 << 30, .k0 = 1 << 30}};
+  const std::vector<DirectConvComputeKernelInfo> infos{{},
+                                                       {.m0 = 5},
+                                                       {.n0 = 2},
+                                                       {.k0 = 2},
+                                                       {.export_weights_to_chip = true},
+                                                       {.export_input_to_chip = true},
+                                                       {.export_output_to_chip = true},
+                                                       {.m0 = 1 << 30, .n0 = 1 << 30, .k0 = 1 << 30}};
   std::set<std::string> programs;
   std::vector<Tensor> results;
   for (const DirectConvComputeKernelInfo& info : infos) {
@@ -62,16 +76,19 @@ TEST(Descriptors, EveryConvolutionFieldChangesTheProgramButNotTheResult) {
 TEST(Descriptors, Print) {
   EXPECT_EQ(testing::PrintToString(MatMulKernelInfo{.adj_rhs = true, .k0 = 4}),
             "adj_lhs=false adj_rhs=true m0=1 n0=1 k0=4 export_rhs_to_chip=false");
-  EXPECT_EQ(testing::PrintToString(DirectConvComputeKernelInfo{.m0 = 7, .export_input_to_chip = true}),
-            "m0=7 n0=1 k0=1 export_weights_to_chip=false export_input_to_chip=true export_output_to_chip=false");
+  EXPECT_EQ(
+      testing::PrintToString(DirectConvComputeKernelInfo{.m0 = 7, .export_input_to_chip = true}),
+      "m0=7 n0=1 k0=1 export_weights_to_chip=false export_input_to_chip=true export_output_to_chip=false");
 }
 
 TEST(Validate, GivesTheReasonAndTheNumbers) {
   const Architecture a = int8_square();
-  const auto matmul = [&](const TensorInfo& lhs, const TensorInfo& rhs, const TensorInfo& output = {}, const MatMulKernelInfo& info = {}) {
+  const auto matmul = [&](const TensorInfo& lhs, const TensorInfo& rhs, const TensorInfo& output = {},
+                          const MatMulKernelInfo& info = {}) {
     return MatMulKernel::validate(a, lhs, rhs, nullptr, output, info).reason();
   };
-  const auto conv = [&](const TensorInfo& input, const TensorInfo& weights, const ConvolutionInfo& convolution = {}) {
+  const auto conv = [&](const TensorInfo& input, const TensorInfo& weights,
+                        const ConvolutionInfo& convolution = {}) {
     return DirectConvKernel::validate(a, input, weights, nullptr, {}, convolution).reason();
   };
   const TensorInfo short_bias{.type = DType::Int32, .shape = {5}, .constant = true};
@@ -83,23 +100,32 @@ TEST(Validate, GivesTheReasonAndTheNumbers) {
       {matmul(levels({5}), levels({5, 6})), "at least 2 dimensions, and have 1 and 2"},
       {matmul(levels({2, 4, 5}), levels({3, 5, 6})), "on axis 0, lhs has 2 and rhs 3"},
       {matmul(levels({4, 0}), levels({0, 6})), "each of at least 1"},
-      {matmul({DType::Float32, {4, 5}}, levels({5, 6})), "lhs is float32, and the architecture 'int8_8x8' computes in int8"},
-      {matmul(levels({4, 5}), levels({5, 6}), levels({4, 7})), "the output's shape is 4x7, and the operands give 4x6"},
+      {matmul({DType::Float32, {4, 5}}, levels({5, 6})),
+       "lhs is float32, and the architecture 'int8_8x8' computes in int8"},
+      {matmul(levels({4, 5}), levels({5, 6}), levels({4, 7})),
+       "the output's shape is 4x7, and the operands give 4x6"},
       {matmul(levels({4, 5}, {{-1}}), levels({5, 6})), "lhs has a scale of -1"},
       {matmul(levels({4, 5}, {{1}, {200}}), levels({5, 6})), "zero point of 200"},
       {matmul(levels({4, 5}), levels({5, 6}, {{1, 2}})), "rhs has 2 scales or zero points, and needs 1 or 6"},
       {matmul(levels({4, 5}), levels({5, 6}), {.strides = {3, 1}}), "two of its values one place"},
       {matmul(levels({4, 5}), levels({5, 6}), {}, {.m0 = 0}), "m0"},
       {matmul(levels({4, 900}), constant({900, 64}), {}, {.export_rhs_to_chip = true}), "512"},
-      {MatMulKernel::validate(a, levels({4, 5}), levels({5, 6}), &short_bias, {}).reason(), "int32 tensor of shape 6"},
-      {MatMulKernel::validate(a, levels({4, 5}), levels({5, 6}), nullptr, {}, {}, Activation::relu()).reason(), "takes no activation"},
+      {MatMulKernel::validate(a, levels({4, 5}), levels({5, 6}), &short_bias, {}).reason(),
+       "int32 tensor of shape 6"},
+      {MatMulKernel::validate(a, levels({4, 5}), levels({5, 6}), nullptr, {}, {}, Activation::relu())
+           .reason(),
+       "takes no activation"},
       {conv(levels({1, 4, 4, 6}), levels({2, 3, 3, 6})), "weights must be constant"},
       {conv(levels({1, 4, 4, 6}), constant({2, 3, 3, 4})), "6 channels, and the weights expect 4"},
-      {conv(levels({1, 4, 4, 6}), constant({3, 3, 3, 3}), {.groups = 2}), "3 output channels do not divide into 2 groups"},
-      {conv(levels({1, 4, 4, 6}), constant({2, 3, 3, 6}), {.dilation_x = 2}), "reaches 5 columns, and the padded input has 4"},
+      {conv(levels({1, 4, 4, 6}), constant({3, 3, 3, 3}), {.groups = 2}),
+       "3 output channels do not divide into 2 groups"},
+      {conv(levels({1, 4, 4, 6}), constant({2, 3, 3, 6}), {.dilation_x = 2}),
+       "reaches 5 columns, and the padded input has 4"},
       {conv(levels({1, 4, 4, 6}), constant({2, 3, 3, 6}), {.stride_y = 0}), "one is 0"},
-      {FloorKernel::validate(a, {DType::Float32, {1, 2, 3, 4, 5}}, {}).reason(), "1 to 4 dimensions, and the input has 5"},
-      {FloorKernel::validate(a, {DType::Float32, {3}}, {DType::Float16, {3}}).reason(), "the output is float16 3, and the input float32 3"},
+      {FloorKernel::validate(a, {DType::Float32, {1, 2, 3, 4, 5}}, {}).reason(),
+       "1 to 4 dimensions, and the input has 5"},
+      {FloorKernel::validate(a, {DType::Float32, {3}}, {DType::Float16, {3}}).reason(),
+       "the output is float16 3, and the input float32 3"},
       {FloorKernel::validate(a, {DType::Float64, {3}}, {}).reason(), "the input is float64"}};
   for (const auto& [reason, expected] : cases) EXPECT_THAT(reason, HasSubstr(expected));
 }
@@ -124,7 +150,11 @@ TEST(Kernel, ConfigureFillsInAnEmptyOutputOnlyIfItSucceeds) {
 
   Queue other(int8_square());
   EXPECT_THAT([&] { moved.run(moved.window(), other); }, ThrowsMessage<Error>(HasSubstr("another queue")));
-  EXPECT_THAT([&] { moved.run(Window::whole({2, 7, 13, 5}), queue); }, ThrowsMessage<Error>(HasSubstr("from 0 to 7 on axis 1")));
+  EXPECT_THAT(
+      [&] {
+        moved.run(Window::whole({2, 7, 13, 5}), queue);
+      },
+      ThrowsMessage<Error>(HasSubstr("from 0 to 7 on axis 1")));
   queue.finish();
   EXPECT_THAT([&] { moved.run(moved.window(), queue); }, ThrowsMessage<Error>(HasSubstr("already finished")));
 }
@@ -135,14 +165,16 @@ TEST(Kernel, OneKernelReadsWhatAnotherWrote) {
   const QueueTensor& input = bench.input(a);
   QueueTensor& square = bench.queue.tensor({.quantization = {{2}}});
   QueueTensor& cube = bench.queue.tensor();
-  for (const auto& [rhs, output] : {std::pair<const QueueTensor*, QueueTensor*>{&input, &square}, {&square, &cube}}) {
+  for (const auto& [rhs, output] :
+       {std::pair<const QueueTensor*, QueueTensor*>{&input, &square}, {&square, &cube}}) {
     MatMulKernel kernel;
     kernel.configure(input, *rhs, nullptr, *output);
     kernel.run(kernel.window(), bench.queue);
   }
   oracle::Array halved = oracle::matmul({integers_of(a)}, {integers_of(a)}, {9, 9}, 9);
   for (int64_t& value : halved.values) value = oracle::requantise(value, 0.5, 0, -128, 127);
-  EXPECT_EQ(integers_of(bench.result(cube)).values, oracle::matmul({integers_of(a)}, {halved}, {9, 9}, 9).values);
+  EXPECT_EQ(integers_of(bench.result(cube)).values,
+            oracle::matmul({integers_of(a)}, {halved}, {9, 9}, 9).values);
 }
 
 struct NoBuffers final : kernels::Allocator {
@@ -157,7 +189,8 @@ TEST(Builders, UseOneOperationWhereOneWillDo) {
   const kernels::Builder builder{architecture, allocator, operations};
   const auto kinds = [&] {
     std::string letters;
-    for (const kernels::Operation& operation : std::exchange(operations, {})) letters += "MVT"[operation.index()];
+    for (const kernels::Operation& operation : std::exchange(operations, {}))
+      letters += "MVT"[operation.index()];
     return letters;
   };
   const Shape shape{2, 3, 5, 8};
@@ -170,8 +203,15 @@ TEST(Builders, UseOneOperationWhereOneWillDo) {
   EXPECT_EQ(kinds(), "V") << "a broadcast row";
   kernels::append_copy(builder, {2, 0, 5, 8}, dense, dense);
   EXPECT_EQ(kinds(), "");
-  const auto weights = std::make_shared<const std::vector<int16_t>>(32, 1);
-  kernels::append_matmul(builder, {{2, 3}, 5, 8, 4, {kernels::Layout::dense(0, {2, 3, 5, 4}), 0, nullptr}, {{0, 0, {0, 0, 8, 1}}, 0, weights}, dense, {}});
+  const kernels::ConstantWeights weights(std::vector<int16_t>(32, 1));
+  kernels::append_matmul(builder, {{2, 3},
+                                   5,
+                                   8,
+                                   4,
+                                   {kernels::Layout::dense(0, {2, 3, 5, 4}), 0, {}},
+                                   {{0, 0, {0, 0, 8, 1}}, 0, weights},
+                                   dense,
+                                   {}});
   EXPECT_EQ(kinds(), "M") << "batches that share their weights";
 }
 

@@ -115,10 +115,10 @@ void select_channels(Context& context, const Stored& from, int64_t axis, const I
   product.k = from.elements.shape[axis];
   std::vector<int16_t> ones(product.n * product.k);
   for (int64_t i = 0; i < product.n; ++i) ones[i * product.k + indices[i]] = 1;
-  product.lhs = {as_rows(from.elements), from.grid.zero, nullptr};
+  product.lhs = {as_rows(from.elements), from.grid.zero, {}};
   product.rhs.layout.strides.resize(product.batch.size());
   product.rhs.layout.strides.insert(product.rhs.layout.strides.end(), {1, product.k});
-  product.rhs.constant = std::make_shared<const std::vector<int16_t>>(std::move(ones));
+  product.rhs.constant = kernels::ConstantWeights(std::move(ones));
   product.output = as_rows(to.elements);
   product.epilogue = Target(to.grid).epilogue(context.architecture(), {from.grid.scale});
   append_matmul(context.builder(), product);

@@ -35,8 +35,4 @@ std::vector<float> given_scales(const Value& weights, int64_t axis);
 /// The contents of a constant, or a single 0 for "".
 std::vector<double> biases_of(const Context& context, const std::string& name);
 
-inline kernels::ConstantWeights share(std::vector<int16_t> values) {
-  return std::make_shared<const std::vector<int16_t>>(std::move(values));
-}
-
 }  // namespace systile::lowering

@@ -53,7 +53,7 @@ Layout readable_lhs(const Builder& builder, const MatMul& product) {
   const Layout& given = product.lhs.layout;
   const Shape extents = with(distinct_batch(product.batch, given), {product.m, product.k});
   if (product.lhs.constant) {
-    return broadcasting(builder.allocator.constant(gather(*product.lhs.constant, extents, given, 0)),
+    return broadcasting(builder.allocator.constant(gather(product.lhs.constant.values(), extents, given, 0)),
                         extents);
   }
   if (product.k == 1 || given.strides.back() == 1) return given;
@@ -91,8 +91,8 @@ std::variant<ConstantWeights, ComputedWeights> weights_at(const MatMul& product,
   if (!product.rhs.constant) return ComputedWeights{rhs.buffer, offset, product.rhs.zero};
   const size_t rank = product.batch.size();
   const Layout by_column{0, offset, {rhs.strides[rank + 1], rhs.strides[rank]}};
-  return std::make_shared<const std::vector<int16_t>>(
-      gather(*product.rhs.constant, {product.n, product.k}, by_column, product.rhs.zero));
+  return ConstantWeights(
+      gather(product.rhs.constant.values(), {product.n, product.k}, by_column, product.rhs.zero));
 }
 
 /// One MatrixOp for each right-hand matrix: the batches that share it become rows of its image.

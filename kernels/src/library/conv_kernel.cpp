@@ -149,7 +149,7 @@ kernels::Operation DirectConvKernel::operation(const Window& window, int64_t ima
   }
   kernels::MatrixOp matrix;
   matrix.groups = groups.size();
-  matrix.weights = std::make_shared<const std::vector<int16_t>>(first, last);
+  matrix.weights = kernels::ConstantWeights({first, last});
   return fill(std::move(matrix));
 }
 

@@ -43,10 +43,10 @@ kernels::MatMulOperand rhs_operand(const QueueTensor& rhs, const Factor& factor,
   if (!rhs.values) {
     require(rhs.info.quantization.zero_points.size() <= 1,
             "an rhs that is not constant has only one zero point");
-    return {factor.layout, rhs.info.quantization.zero_point(), nullptr};
+    return {factor.layout, rhs.info.quantization.zero_point(), {}};
   }
   const size_t column_axis = rhs.info.shape.size() - (transposed ? 2 : 1);
-  return {factor.layout, 0, std::make_shared<const std::vector<int16_t>>(kernels::centred(rhs, column_axis))};
+  return {factor.layout, 0, kernels::ConstantWeights(kernels::centred(rhs, column_axis))};
 }
 
 }  // namespace
@@ -83,12 +83,12 @@ void MatMulKernel::configure(const QueueTensor& lhs, const QueueTensor& rhs, con
   const TensorInfo described = kernels::describe_sums(output.info, shape, architecture);
   kernels::MatMul product;
   product.k = left.shape[rank - 1];
-  product.lhs = {left.layout, lhs.info.quantization.zero_point(), nullptr};
+  product.lhs = {left.layout, lhs.info.quantization.zero_point(), {}};
   product.rhs = rhs_operand(rhs, right, info.adj_rhs);
   product.epilogue = kernels::epilogue_for(lhs.info, rhs.info, bias, described, activation, architecture);
   if (lhs.values) {
     const QueueTensor levels{{lhs.info.type, lhs.info.shape}, nullptr, 0, lhs.values};
-    product.lhs.constant = std::make_shared<const std::vector<int16_t>>(kernels::centred(levels, 0));
+    product.lhs.constant = kernels::ConstantWeights(kernels::centred(levels, 0));
   }
 
   product_ = std::move(product);

@@ -138,7 +138,7 @@ void lower_conv(Context& context, const Step& step) {
                        input.grid.zero,
                        geometry,
                        filters.groups,
-                       share(std::move(quantized.values)),
+                       kernels::ConstantWeights(std::move(quantized.values)),
                        {},
                        std::move(quantized.epilogue)};
   if (!residual) return append_images(context, op, {input.elements, result.elements});
@@ -166,7 +166,8 @@ void lower_conv_transpose(Context& context, const Step& step) {
         as_images(result.elements).sliced(2, y.first_output, y.outputs, window.height.stride);
     for (const Phase& x : phases_of(window.width)) {
       op.geometry = phase_geometry(y, x);
-      op.weights = share(phase_weights(quantized.values, filters.values.shape(), window.width.kernel, y, x));
+      op.weights = kernels::ConstantWeights(
+          phase_weights(quantized.values, filters.values.shape(), window.width.kernel, y, x));
       append_images(context, op,
                     {input.elements, rows.sliced(3, x.first_output, x.outputs, window.width.stride)});
     }
@@ -188,7 +189,7 @@ void lower_conv_integer(Context& context, const Step& step) {
                        signed_zero_point(context, node, 0),
                        geometry_of(window_of(context, node)),
                        node.integer("group", 1),
-                       share(std::move(weights)),
+                       kernels::ConstantWeights(std::move(weights)),
                        {},
                        {}};
   op.epilogue.raw = true;

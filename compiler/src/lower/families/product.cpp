@@ -112,7 +112,7 @@ void lower_gemm_by_constant(Context& context, const Step& step) {
                        rows.grid.zero,
                        {},
                        1,
-                       share(in_order_of(rows, std::move(quantized.values))),
+                       kernels::ConstantWeights(in_order_of(rows, std::move(quantized.values))),
                        {},
                        std::move(quantized.epilogue)};
   if (!addend.matrix) return append_images(context, op, {rows.image, like(rows, result.elements)});
@@ -219,7 +219,7 @@ void lower_matmul(Context& context, const Step& step) {
   kernels::MatMul product =
       product_of(context, lhs.elements, Strided::dense(0, shape, by_column), result.elements);
   product.lhs.zero = lhs.grid.zero;
-  product.rhs.constant = share(std::move(quantized.values));
+  product.rhs.constant = kernels::ConstantWeights(std::move(quantized.values));
   product.epilogue = std::move(quantized.epilogue);
   append_matmul(context.builder(), product);
 }
@@ -246,7 +246,7 @@ void lower_matmul_integer(Context& context, const Step& step) {
       const int64_t column = i / (product.k * product.n) * product.n + i % product.n;
       values[i] = static_cast<int16_t>(integers[i] - zeros[column % std::ssize(zeros)]);
     }
-    product.rhs.constant = share(std::move(values));
+    product.rhs.constant = kernels::ConstantWeights(std::move(values));
   }
   append_matmul(context.builder(), product);
 }

@@ -15,4 +15,7 @@ Interval footprint(const Window& window);
 Interval footprint(const Stream& stream, const Window& window);
 Interval output_footprint(const Vector& vector);
 
+/// The chance that two reads, each spread evenly over its interval of activations, want the same bank.
+double bank_clash(Interval a, Interval b, int64_t bank_elements);
+
 }  // namespace systile::isa

@@ -72,13 +72,28 @@ struct Epilogue {
   /// that are multiples of 128, and interpolates between them.
   std::vector<int16_t> table;
   /// Write sum + bias as int32, saturated, and ignore the rest. The output view still counts elements, so it
-  /// has 4 (int8) or 2 (int16) times as many channels.
+  /// has 4 (int8) or 2 (int16) times as many channels. Only for a MatrixOp with no residual.
   bool raw = false;
 };
 
 /// Constant weights, less their zero points, in the order [output channel][ty][tx][channel within the group].
 /// Values outside the element's range, up to twice it, are exact but take more passes over the array.
-using ConstantWeights = std::shared_ptr<const std::vector<int16_t>>;
+class ConstantWeights {
+ public:
+  ConstantWeights() = default;
+  explicit ConstantWeights(std::vector<int16_t> values);
+
+  explicit operator bool() const { return values_ != nullptr; }
+  /// Copies share them.
+  const std::vector<int16_t>& values() const { return *values_; }
+  int16_t least() const { return least_; }
+  int16_t greatest() const { return greatest_; }
+
+ private:
+  std::shared_ptr<const std::vector<int16_t>> values_;
+  int16_t least_ = 0;
+  int16_t greatest_ = 0;
+};
 
 /// Weights that an earlier operation wrote, in the order [output / columns][input channel][output % columns],
 /// from an offset that is a multiple of `columns`. Only for a 1 x 1 kernel and one group. The buffer stays in

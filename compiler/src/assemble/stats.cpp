@@ -1,0 +1,65 @@
+#include "assemble/stats.h"
+
+#include <systile/compiler/cost_model.h>
+
+#include <cmath>
+
+#include "cost/work.h"
+
+namespace systile::planning {
+namespace {
+
+/// A layer in which nothing is busy for this share of the time is waiting on pipelines and round trips.
+constexpr double kBindingShare = 0.5;
+
+struct Totals {
+  std::array<double, isa::kEngines> busy{};
+  double dram_bytes = 0;
+
+  double of(isa::Engine engine) const { return busy[static_cast<size_t>(engine)]; }
+};
+
+std::string bound_of(const Totals& totals, int64_t cycles, const Architecture& architecture) {
+  const double memory =
+      std::max({totals.of(isa::Engine::Load), totals.of(isa::Engine::Store),
+                totals.dram_bytes / static_cast<double>(architecture.dram_bytes_per_cycle)});
+  const double most = std::max({totals.of(isa::Engine::Matrix), totals.of(isa::Engine::Vector), memory});
+  if (most < kBindingShare * static_cast<double>(cycles)) return "latency";
+  if (most == totals.of(isa::Engine::Matrix)) return "array";
+  return most == memory ? "memory" : "vector";
+}
+
+double energy_of(const cost::Work& work, const EnergyCoefficients& picojoules) {
+  return work.macs * picojoules.mac + work.lane_operations * picojoules.vector_operation +
+         work.chip_bytes * picojoules.chip_byte + work.dram_bytes * picojoules.dram_byte;
+}
+
+}  // namespace
+
+void add_segment_stats(Program& program, std::span<const isa::Instruction> instructions,
+                       std::span<const int32_t> layer_of) {
+  const Architecture& architecture = program.architecture;
+  const Timeline timeline = estimate_timeline(instructions, architecture);
+  program.stats.cycles += timeline.cycles;
+  // Layers overlap, so each is charged from the end of those before it to its own end.
+  int64_t charged = 0;
+  for (size_t index = 0; index < instructions.size();) {
+    const int32_t current = layer_of[index];
+    Totals totals;
+    int64_t end = charged;
+    for (; index < instructions.size() && layer_of[index] == current; ++index) {
+      const cost::Work work = cost::work_of(instructions[index].action, architecture);
+      totals.busy[static_cast<size_t>(work.engine)] += work.cycles;
+      totals.dram_bytes += work.dram_bytes;
+      program.stats.energy += energy_of(work, architecture.energy);
+      end = std::max(end, timeline.instructions[index].end);
+    }
+    if (index == instructions.size()) end = timeline.cycles;
+    LayerStats& layer = program.layers[current];
+    layer.cycles += end - std::exchange(charged, end);
+    layer.dram_bytes += std::llround(totals.dram_bytes);
+    layer.bound = bound_of(totals, layer.cycles, architecture);
+  }
+}
+
+}  // namespace systile::planning

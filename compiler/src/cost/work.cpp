@@ -1,0 +1,159 @@
+// The constants here are the depths of the RTL's pipelines; bench/estimates.py measures how well they hold.
+
+#include "cost/work.h"
+
+#include <systile/isa/arithmetic.h>
+#include <systile/isa/footprint.h>
+
+#include <numeric>
+
+namespace systile::cost {
+namespace {
+
+constexpr int64_t kBurstBeats = 16;
+constexpr double kPorts = 2;
+constexpr double kBurstsInFlight = 16;
+
+constexpr double kLoadStartup = 11;
+constexpr double kLoadLatency = 4;
+constexpr double kStoreStartup = 19;
+constexpr double kStoreLatency = 4;
+/// From a write's address to its first beat.
+constexpr double kStoreDataDelay = 12;
+constexpr double kMatrixStartup = 3;
+constexpr double kMatrixLatency = 10;
+/// An accumulator row can be added to every fourth cycle.
+constexpr int64_t kAccumulatorGap = 3;
+constexpr double kVectorStartup = 2;
+constexpr double kVectorLatency = 22;
+
+/// How many aligned units a transfer's runs touch in DRAM, given all the alignments that its steps reach.
+double units_touched(const isa::Transfer& t, int64_t unit) {
+  const int64_t grain =
+      std::gcd(std::gcd(unit, t.rows > 1 ? t.dram_row_step : 0), t.planes > 1 ? t.dram_plane_step : 0);
+  const int64_t crossings = (t.dram_offset % grain + t.length - 1) / grain;
+  return static_cast<double>(t.rows * t.planes) *
+         (1 + static_cast<double>(crossings * grain) / static_cast<double>(unit));
+}
+
+class Assessor {
+ public:
+  explicit Assessor(const Architecture& architecture) : a_(architecture) {}
+
+  Work operator()(const isa::Load& load) const {
+    const Traffic traffic = traffic_of(load.transfer);
+    Work work = begin_transfer(isa::Engine::Load, load.transfer, traffic);
+    const auto latency = static_cast<double>(a_.dram_read_latency);
+    const double waiting = std::max(traffic.bursts - kBurstsInFlight, 0.0) * (latency + 2) + traffic.beats;
+    work.cycles = std::max(
+        {work.cycles, traffic.pieces / kPorts, traffic.words + 1, waiting / (kPorts * kBurstsInFlight)});
+    work.startup = kLoadStartup + latency;
+    // A lone burst has only one port.
+    work.latency = kLoadLatency + (traffic.bursts < 2 ? std::max(traffic.pieces - work.cycles, 0.0) : 0);
+    if (load.memory == isa::ChipMemory::Activations) work.writes = traffic.words;
+    return work;
+  }
+
+  Work operator()(const isa::Store& store) const {
+    const Traffic traffic = traffic_of(store.transfer);
+    Work work = begin_transfer(isa::Engine::Store, store.transfer, traffic);
+    const auto latency = static_cast<double>(a_.dram_write_latency);
+    const double waiting =
+        std::max(traffic.bursts - kBurstsInFlight / 2, 0.0) * (latency + kStoreDataDelay) + traffic.beats;
+    work.cycles = std::max({work.cycles, traffic.pieces, waiting / kBurstsInFlight});
+    work.startup = kStoreStartup;
+    work.latency = kStoreLatency + latency;
+    work.reads = traffic.words;
+    work.read_range = isa::chip_footprint(store.transfer);
+    return work;
+  }
+
+  Work operator()(const isa::Matrix& matrix) const {
+    const isa::Window& window = matrix.window;
+    const bool packs = a_.format == NumberFormat::Int8 && a_.multiplier_bits >= 25;
+    const int64_t chain = packs ? std::min<int64_t>(a_.multiplier_bits == 25 ? 2 : 8, a_.rows) : a_.rows;
+    const int64_t lead = (a_.rows / chain - 1) * (chain - 1) + 1;
+    const int64_t positions = window.positions();
+    const int64_t tiles = matrix.groups * window.taps() * ceil_div(window.channels, a_.rows);
+    const bool needs_gaps = window.rows <= kAccumulatorGap && window.columns <= kAccumulatorGap;
+    const int64_t period = std::max({positions + (needs_gaps ? kAccumulatorGap : 0), a_.rows, lead + 2});
+
+    Work work{isa::Engine::Matrix, static_cast<double>((tiles - 1) * period + positions)};
+    work.startup = kMatrixStartup + static_cast<double>(lead);
+    const int64_t skew = chain + a_.rows / chain + a_.columns / (packs ? 2 : 1);
+    work.latency = kMatrixLatency + static_cast<double>(skew);
+    work.recovery = static_cast<double>(std::max(period - positions, kAccumulatorGap));
+    work.reads = static_cast<double>(tiles * positions);
+    work.read_range = isa::footprint(window);
+    const int64_t products = matrix.groups * window.taps() * window.channels;
+    work.macs = static_cast<double>(products * a_.columns * positions);
+    work.chip_bytes = static_cast<double>(products * (positions + a_.columns) * a_.element_bytes());
+    return work;
+  }
+
+  Work operator()(const isa::Vector& vector) const {
+    const isa::Window& window = vector.window;
+    const bool has_taps = vector.taps != isa::TapMode::None;
+    const int64_t groups = ceil_div(window.channels, a_.columns);
+    const int64_t reads = (has_taps ? window.taps() : 0) + (vector.use_second ? 1 : 0);
+    const bool transposes = vector.result == isa::ResultMode::Transpose;
+    const int64_t steps = reads + (has_taps ? 0 : 1) + (transposes ? window.channels : 0);
+
+    Work work =
+        begin_lanes(groups * (1 + isa::setup_rows(a_.format, vector.taps) + window.positions() * steps));
+    work.reads = static_cast<double>(groups * window.positions() * reads);
+    work.writes = static_cast<double>(groups * window.positions() * (transposes ? window.channels : 1));
+    if (has_taps) work.read_range = isa::footprint(window);
+    work.lane_operations = static_cast<double>(window.channels * window.positions() * steps);
+    work.chip_bytes =
+        static_cast<double>(window.channels * window.positions() * (reads + 1) * a_.element_bytes());
+    return work;
+  }
+
+  Work operator()(const isa::Table& table) const { return begin_lanes(1 + table.entries); }
+  Work operator()(const isa::Wait& wait) const { return {wait.engine}; }
+
+ private:
+  struct Traffic {
+    double bursts;
+    double beats;
+    /// Rows of an on-chip memory, and the parts of beats or rows that a port moves in one cycle.
+    double words;
+    double pieces;
+  };
+
+  Traffic traffic_of(const isa::Transfer& transfer) const {
+    const int64_t beat = a_.port_bytes() / a_.element_bytes();
+    const double beats = units_touched(transfer, beat);
+    const double words = units_touched(transfer, a_.columns);
+    return {units_touched(transfer, kBurstBeats * beat), beats, words, std::max(beats, words)};
+  }
+
+  Work begin_transfer(isa::Engine engine, const isa::Transfer& transfer, const Traffic& traffic) const {
+    Work work{engine};
+    work.dram_bytes = traffic.beats * static_cast<double>(a_.port_bytes());
+    work.bursts = traffic.bursts;
+    work.chip_bytes =
+        static_cast<double>(transfer.planes * transfer.rows * transfer.length * a_.element_bytes());
+    // The splitter takes a cycle for each run and one for each burst.
+    work.cycles = std::max(work.dram_bytes / static_cast<double>(a_.dram_bytes_per_cycle),
+                           traffic.bursts + static_cast<double>(transfer.planes * transfer.rows));
+    return work;
+  }
+
+  Work begin_lanes(int64_t cycles) const {
+    const double table_latency = a_.format == NumberFormat::Int8 ? 0 : 2;
+    return {isa::Engine::Vector, static_cast<double>(cycles), kVectorStartup, kVectorLatency + table_latency,
+            1};
+  }
+
+  const Architecture& a_;
+};
+
+}  // namespace
+
+Work work_of(const isa::Action& action, const Architecture& architecture) {
+  return std::visit(Assessor(architecture), action);
+}
+
+}  // namespace systile::cost

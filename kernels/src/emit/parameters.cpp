@@ -1,0 +1,142 @@
+#include "emit/parameters.h"
+
+#include <systile/isa/arithmetic.h>
+
+#include <cmath>
+
+namespace systile::kernels {
+namespace {
+
+template <typename Values>
+auto value_at(const Values& values, int64_t channel) {
+  return values[values.size() == 1 ? 0 : channel];
+}
+
+isa::Scale fixed_point(double scale, const Epilogue& epilogue, const Architecture& architecture) {
+  // A total that saturates the multiplier's input must be one whose level is clamped anyway.
+  const int operand_bits = isa::lane_format(architecture.format).operand_bits;
+  const int levels = std::max(epilogue.high - epilogue.zero, epilogue.zero - epilogue.low) + 1;
+  const bool coarse = std::ldexp(scale, operand_bits - 1) < levels;
+  if (coarse) scale = std::ldexp(scale, static_cast<int>(architecture.accumulator_bits()) - operand_bits);
+
+  int exponent = 0;
+  std::frexp(scale, &exponent);
+  const int shift = std::min(isa::Scale::kMultiplierBits - exponent, (1 << isa::Scale::kShiftBits) - 1);
+  const int64_t multiplier = std::llround(std::ldexp(scale, shift));
+  const int carry = static_cast<int>(multiplier >> isa::Scale::kMultiplierBits);
+  return {multiplier >> carry, shift - carry, coarse};
+}
+
+ConstantBlock pack_lanes(const LaneValues& v, const Architecture& architecture) {
+  const isa::LaneFormat format = isa::lane_format(architecture.format);
+  const int64_t columns = architecture.columns;
+  const int64_t rows = isa::group_rows(architecture.format, v.mode, v.taps);
+  ConstantBlock block{std::vector<int16_t>(round_up(v.lanes, columns) * rows)};
+  for (int64_t lane = 0; lane < v.lanes; ++lane) {
+    const int64_t channel = v.first_channel + lane % v.channels;
+    int64_t index = lane / columns * rows * columns + lane % columns;
+    const auto put = [&](int64_t value, int pieces) {
+      for (int piece = 0; piece < pieces; ++piece, index += columns) {
+        block.elements[index] = static_cast<int16_t>(value >> piece * architecture.element_bits());
+      }
+      if (lane >= v.channels) return;
+      ++block.values;
+      block.value_elements += pieces;
+    };
+    if (v.mode == isa::TapMode::Lane) put(value_at(v.weights, channel), format.weight_rows);
+    put(value_at(v.epilogue.bias, channel) + (v.extra_bias ? v.extra_bias(channel) : 0), format.bias_rows);
+    put(v.epilogue.raw ? 0
+                       : fixed_point(value_at(v.epilogue.scale, channel), v.epilogue, architecture).word(),
+        format.scale_rows);
+    if (v.mode != isa::TapMode::Depthwise) continue;
+    for (int64_t tap = 0; tap < v.taps; ++tap) put(v.weights[channel * v.taps + tap], 1);
+  }
+  return block;
+}
+
+/// A base and a slope for each run of levels. Slopes round towards zero, so that no value passes the run's
+/// ends, and so none wraps.
+std::vector<int16_t> interpolated_table(const Epilogue& epilogue, int fraction_bits) {
+  const int32_t step = 1 << fraction_bits;
+  std::vector<int16_t> entries;
+  for (int32_t start = epilogue.low & -step; start <= epilogue.high; start += step) {
+    const int32_t first = std::max(start, epilogue.low);
+    const int32_t last = std::min(start + step, epilogue.high);
+    const int32_t value = epilogue.table[first - epilogue.low];
+    const int32_t rise = epilogue.table[last - epilogue.low] - value;
+    const int32_t slope = std::clamp<int32_t>(rise * step / std::max(last - first, 1), INT16_MIN, INT16_MAX);
+    entries.push_back(static_cast<int16_t>(value - ((slope * (first - start) + step / 2) >> fraction_bits)));
+    entries.push_back(static_cast<int16_t>(slope));
+  }
+  return entries;
+}
+
+void load_rows(Machine& machine, int64_t offset, int64_t row, int64_t rows) {
+  const int64_t columns = machine.architecture.columns;
+  machine.queue.push(isa::Load{
+      isa::DramBuffer::Constants, isa::ChipMemory::Parameters, {offset, row * columns, rows * columns}});
+}
+
+void load_table(Machine& machine, const Epilogue& epilogue) {
+  const isa::LaneFormat format = isa::lane_format(machine.architecture.format);
+  const int fraction = format.table_fraction_bits;
+  std::vector<int16_t> table = fraction == 0 ? epilogue.table : interpolated_table(epilogue, fraction);
+  const int64_t first = epilogue.low >> fraction & (format.table_entries - 1);
+  if (table == machine.chip.table && first == machine.chip.first_table_entry) return;
+
+  const int64_t size = std::ssize(table);
+  const int64_t rows = ceil_div(size, machine.architecture.columns);
+  const int64_t row = machine.chip.parameters.take(rows);
+  load_rows(machine,
+            machine.constants.add(size,
+                                  [&] {
+                                    return ConstantBlock{table, size, size};
+                                  }),
+            row, rows);
+  machine.queue.push(
+      isa::Table{row, first, size * machine.architecture.element_bytes() / format.table_entry_bytes});
+  machine.chip.table = std::move(table);
+  machine.chip.first_table_entry = first;
+}
+
+}  // namespace
+
+ParameterFeed::ParameterFeed(Machine& machine, const LaneValues& values, bool keeps)
+    : machine_(machine),
+      rows_per_group_(isa::group_rows(machine.architecture.format, values.mode, values.taps)) {
+  const int64_t columns = machine.architecture.columns;
+  const int64_t rows = ceil_div(values.lanes, columns) * rows_per_group_;
+  offset_ = machine.constants.add(rows * columns, [&] { return pack_lanes(values, machine.architecture); });
+  if (keeps) kept_row_ = machine.chip.parameters.take(rows);
+}
+
+int64_t ParameterFeed::load(Interval groups) {
+  const int64_t first = groups.begin * rows_per_group_;
+  const int64_t rows = groups.size() * rows_per_group_;
+  const int64_t row = kept_row_ ? *kept_row_ + first : machine_.chip.parameters.take(rows);
+  if (!kept_row_ || groups.end > loaded_groups_) {
+    load_rows(machine_, offset_ + first * machine_.architecture.columns, row, rows);
+    loaded_groups_ = groups.end;
+  }
+  return row;
+}
+
+isa::Vector begin_epilogue(Machine& machine, const Epilogue& epilogue) {
+  isa::Vector vector;
+  if (epilogue.raw) {
+    vector.result = isa::ResultMode::Raw;
+    return vector;
+  }
+  if (!epilogue.table.empty()) {
+    load_table(machine, epilogue);
+    vector.result = isa::ResultMode::Table;
+  }
+  vector.count_low = epilogue.count_low;
+  vector.count_high = epilogue.count_high;
+  vector.output_zero = epilogue.zero;
+  vector.low = epilogue.low;
+  vector.high = epilogue.high;
+  return vector;
+}
+
+}  // namespace systile::kernels

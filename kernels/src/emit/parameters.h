@@ -1,0 +1,46 @@
+#pragma once
+
+// The lanes' parameters and tables: from an epilogue to rows of constants, and from there onto the chip.
+
+#include <systile/kernels/operations.h>
+
+#include "emit/machine.h"
+
+namespace systile::kernels {
+
+/// What each lane of an operation needs. Lane i takes the values of channel first_channel + i % channels.
+struct LaneValues {
+  const Epilogue& epilogue;
+  isa::TapMode mode = isa::TapMode::None;
+  /// For TapMode::Lane and TapMode::Depthwise.
+  std::span<const int32_t> weights{};
+  int64_t taps = 1;
+  int64_t first_channel = 0;
+  int64_t channels = 1;
+  int64_t lanes = 1;
+  /// If set, it gives what to add to a channel's bias.
+  std::function<int64_t(int64_t channel)> extra_bias{};
+};
+
+/// Loads the parameters of an operation's groups of lanes as they are needed.
+class ParameterFeed {
+ public:
+  /// If it `keeps` them, each group is loaded once. Groups are first asked for in order.
+  ParameterFeed(Machine& machine, const LaneValues& values, bool keeps);
+
+  /// The first group's row.
+  int64_t load(Interval groups);
+  int64_t rows_per_group() const { return rows_per_group_; }
+
+ private:
+  Machine& machine_;
+  int64_t rows_per_group_;
+  int64_t offset_;
+  std::optional<int64_t> kept_row_;
+  int64_t loaded_groups_ = 0;
+};
+
+/// An instruction with the epilogue's levels. It first loads the table, if that is not on chip already.
+isa::Vector begin_epilogue(Machine& machine, const Epilogue& epilogue);
+
+}  // namespace systile::kernels

@@ -1,0 +1,263 @@
+// The heuristic's tiling, and the candidates that a search compares with it.
+
+#include <systile/isa/footprint.h>
+
+#include "tiling/plan.h"
+
+namespace systile::kernels {
+namespace {
+
+using Kind = Problem::Kind;
+
+/// The heuristic's tiles are this many array widths where they can be, so that DRAM sees long runs.
+constexpr int64_t kUsualGroups = 4;
+/// A tile of work for the lanes lasts about this many cycles, so that the next layer can start on it early.
+constexpr int64_t kUsualLaneSteps = 2048;
+/// The heuristic's weights and parameters cycle through their memories in this many pieces.
+constexpr int64_t kUsualPieces = 4;
+/// A search skips tiles that would give this many times the instructions of the heuristic's.
+constexpr int64_t kMostInstructionGrowth = 4;
+/// So few instructions cost nothing to try.
+constexpr int64_t kFewInstructions = 24;
+
+/// The size, at most `most`, that cuts `total` into the fewest and most equal parts.
+int64_t even_share(int64_t total, int64_t most) {
+  return ceil_div(total, ceil_div(total, std::max<int64_t>(most, 1)));
+}
+
+class Chooser {
+ public:
+  Chooser(const Operation& operation, const Site& site)
+      : site_(site),
+        architecture_(site.architecture),
+        problem_(problem_of(operation, architecture_, site.placements)),
+        groups_(ceil_div(problem_.outputs(), architecture_.columns)) {}
+
+  /// Starts from the tiles that suit the engines, and shrinks them until two of each fit.
+  Tiling heuristic() const {
+    for (const bool overlapped : {true, false}) {
+      Tiling tiling = ideal();
+      do {
+        if (const std::optional<Plan> plan = plan_of(tiling); plan && (!overlapped || overlaps(*plan)))
+          return tiling;
+      } while (shrink(tiling, overlapped));
+    }
+    const Tiling smallest;
+    Plan plan;
+    make_plan(problem_, smallest, site_, plan).throw_if_failed();
+    return smallest;
+  }
+
+  std::vector<Tiling> candidates() const {
+    std::vector<Tiling> found{heuristic()};
+    const int64_t most =
+        std::max(kMostInstructionGrowth * instructions(plan_of(found[0]).value_or(Plan{})), kFewInstructions);
+    const auto consider = [&](const Tiling& tiling) {
+      const std::optional<Plan> plan = plan_of(tiling);
+      if (plan && instructions(*plan) <= most && std::find(found.begin(), found.end(), tiling) == found.end())
+        found.push_back(tiling);
+    };
+    for (const int64_t n0 : widths()) {
+      for (const int64_t m0 : heights(n0)) {
+        for (const Tiling& tiling : variants(m0, n0)) consider(tiling);
+      }
+    }
+    return found;
+  }
+
+  ScratchNeed scratch_need() const {
+    Plan plan;
+    const Site empty{architecture_, site_.placements, {}};
+    static_cast<void>(make_plan(problem_, {}, empty, plan));  // It sizes the tiles, though they do not fit.
+    const int64_t least = plan.least_scratch();
+    const Tiling tiling = ideal();
+    static_cast<void>(make_plan(problem_, tiling, site_, plan));
+    return {least, std::max(least, 2 * plan.least_scratch())};
+  }
+
+ private:
+  bool is_matrix() const { return problem_.kind == Kind::Matrix; }
+
+  std::optional<Plan> plan_of(const Tiling& tiling) const {
+    Plan plan;
+    return make_plan(problem_, tiling, site_, plan) ? std::optional(plan) : std::nullopt;
+  }
+
+  bool overlaps(const Plan& plan) const {
+    const bool is_one_tile = plan.rows * plan.columns == problem_.pixels() && is_matrix();
+    return plan.staging != Staging::Piece &&
+           plan.input_elements * (is_one_tile ? 1 : 2) + 2 * plan.side_elements <= site_.scratch.size();
+  }
+
+  /// At most `most` pixels, in whole rows if one fits, and with little left over for the last tile.
+  int64_t even_pixels(int64_t most) const {
+    const View& output = problem_.output;
+    most = std::clamp<int64_t>(most, 1, isa::kMaxCount);
+    if (most >= output.width) return even_share(output.height, most / output.width) * output.width;
+    // The lanes pack pixels, and transpose them, in blocks.
+    const int64_t block =
+        is_matrix() || most < architecture_.transpose_lanes() ? 1 : architecture_.transpose_lanes();
+    return even_share(ceil_div(output.width, block), most / block) * block;
+  }
+
+  int64_t most_groups(int64_t pieces) const {
+    const int64_t by_parameters =
+        architecture_.parameter_rows / pieces / rows_per_group(problem_, architecture_);
+    const int64_t by_weights =
+        is_matrix() ? architecture_.weight_rows / pieces / architecture_.rows : groups_;
+    return std::max<int64_t>(std::min({groups_, by_parameters, by_weights}), 1);
+  }
+
+  /// The k0 whose weights take at most `rows`, and that leaves no short piece at the end.
+  int64_t even_depth(int64_t n0, int64_t rows) const {
+    const Piece sum = whole_sum(problem_, can_fold(problem_));
+    const int64_t per_tap = ceil_div(sum.channels.size(), architecture_.rows);
+    const int64_t taps = rows / n0 / sum.channels.size();
+    if (taps == 0) return even_share(per_tap, rows / n0 / architecture_.rows);
+    if (taps < sum.taps_x.size()) return even_share(sum.taps_x.size(), taps) * per_tap;
+    return even_share(sum.taps_y.size(), taps / sum.taps_x.size()) * sum.taps_x.size() * per_tap;
+  }
+
+  bool can_keep_weights() const {
+    return problem_.passes * problem_.depth() * groups_ <= architecture_.weight_rows;
+  }
+
+  Tiling tile(int64_t m0, int64_t n0, int64_t weight_pieces = kUsualPieces) const {
+    if (!is_matrix()) return {m0, n0};
+    return {m0, n0, even_depth(n0, architecture_.weight_rows / weight_pieces),
+            can_keep_weights() && m0 < problem_.pixels()};
+  }
+
+  int64_t lane_steps() const { return problem_.geometry.taps() + (problem_.side ? 1 : 0); }
+
+  Tiling ideal() const {
+    const int64_t most = most_groups(kUsualPieces);
+    if (!is_matrix()) {
+      const int64_t n0 = even_share(groups_, most);
+      const int64_t rows = problem_.geometry.taps() > 1 ? problem_.output.width : 0;
+      return tile(
+          even_pixels(std::max({kUsualLaneSteps / n0 / lane_steps(), 2 * architecture_.columns, rows})), n0);
+    }
+    // Each weight that streams in should serve enough pixels to pay for its trip.
+    const int64_t tile_bytes = architecture_.rows * architecture_.columns * architecture_.element_bytes();
+    const int64_t paying = can_keep_weights() ? 0 : 3 * tile_bytes / architecture_.dram_bytes_per_cycle;
+    const int64_t rows = architecture_.accumulator_rows;
+    const int64_t wanted = std::max({rows / std::min(most, kUsualGroups), paying, 2 * architecture_.rows});
+    const int64_t m0 = even_pixels(std::min(wanted, rows));
+    return tile(m0, even_share(groups_, std::min(most, rows / m0)));
+  }
+
+  /// False once there is nothing left to halve. Tiles of a few pixels leave the array idle, and so are not
+  /// worth having only to overlap them.
+  bool shrink(Tiling& tiling, bool overlapped) const {
+    const int64_t useful =
+        std::min(problem_.pixels(), is_matrix() ? architecture_.rows : architecture_.transpose_lanes());
+    if (tiling.m0 >= 2 * useful || (!overlapped && tiling.m0 > 1 && tiling.n0 == 1 && tiling.k0 == 1)) {
+      const int64_t k0 = tiling.k0;
+      tiling = tile(even_pixels(ceil_div(tiling.m0, 2)), tiling.n0);
+      tiling.k0 = k0;
+    } else if (tiling.n0 > 1) {
+      tiling.n0 /= 2;
+    } else if (tiling.k0 > 1) {
+      tiling.k0 /= 2;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  std::vector<int64_t> widths() const {
+    std::vector<int64_t> found;
+    for (int64_t most = most_groups(2); most >= 1;
+         most = most > kUsualGroups ? ceil_div(most, 2) : most - 1) {
+      const int64_t n0 = even_share(groups_, most);
+      if (found.empty() || found.back() != n0) found.push_back(n0);
+    }
+    return found;
+  }
+
+  std::vector<int64_t> heights(int64_t n0) const {
+    const int64_t largest = is_matrix() ? architecture_.accumulator_rows / n0 : 8 * kUsualLaneSteps / n0;
+    std::vector<int64_t> found;
+    for (int64_t most = std::min(largest, problem_.pixels()); most >= 1; most = most * 2 / 3) {
+      const int64_t m0 = even_pixels(most);
+      if (found.empty() || found.back() != m0) found.push_back(m0);
+    }
+    return found;
+  }
+
+  std::vector<Tiling> variants(int64_t m0, int64_t n0) const {
+    std::vector<Tiling> found{tile(m0, n0)};
+    if (!is_matrix()) return found;
+    found.push_back(tile(m0, n0, 4 * kUsualPieces));
+    const bool rereads =
+        problem_.geometry.kernel_height > problem_.geometry.stride_y && m0 < problem_.pixels();
+    if (problem_.stages_input && rereads) {
+      found.push_back(found[0]);
+      found.back().export_input_to_chip = true;
+    }
+    return found;
+  }
+
+  int64_t instructions(const Plan& plan) const {
+    const int64_t tiles = ceil_div(problem_.output.height, plan.rows) *
+                          ceil_div(problem_.output.width, plan.columns) * ceil_div(groups_, plan.groups);
+    return tiles *
+           (is_matrix() ? 1 + ceil_div(problem_.depth(), std::max<int64_t>(plan.piece.size(), 1)) : 1);
+  }
+
+  const Site& site_;
+  const Architecture& architecture_;
+  Problem problem_;
+  int64_t groups_;
+};
+
+std::string describe(const View& view, bool staged) {
+  return fmt::format("{}x{}x{}/{}/{}{}", view.height, view.width, view.channels, view.row_pitch,
+                     view.pixel_pitch, staged ? "@dram" : "");
+}
+
+}  // namespace
+
+Tiling default_tiling(const Operation& operation, const Site& site) {
+  return Chooser(operation, site).heuristic();
+}
+
+std::vector<Tiling> candidate_tilings(const Operation& operation, const Site& site) {
+  return Chooser(operation, site).candidates();
+}
+
+ScratchNeed scratch_need(const Operation& operation, const Architecture& architecture,
+                         std::span<const Placement> placements) {
+  const Site site{architecture, placements, {0, architecture.activation_elements()}};
+  return Chooser(operation, site).scratch_need();
+}
+
+std::string tiling_signature(const Operation& operation, const Site& site) {
+  const Problem p = problem_of(operation, site.architecture, site.placements);
+  const Geometry& g = p.geometry;
+  constexpr std::array<std::string_view, 4> kKinds{"matrix", "vector", "floor", "transpose"};
+  std::string text = fmt::format(
+      "{},in={},out={},kernel={}x{}/{}x{}/{}x{}/{}x{},groups={},passes={},mode={},width={},table={}",
+      kKinds.at(static_cast<size_t>(p.kind)), describe(p.input, p.stages_input),
+      describe(p.output, p.stages_output), g.kernel_height, g.kernel_width, g.stride_y, g.stride_x,
+      g.dilation_y, g.dilation_x, g.pad_top, g.pad_left, p.groups, p.passes, static_cast<int>(p.taps),
+      p.output_width, p.table_entries);
+  if (p.side) text += ",side=" + describe(*p.side, p.stages_side);
+
+  // Which banks the operands and the scratch lie in decides how often the array waits.
+  const int64_t bank = site.architecture.bank_elements();
+  const auto banks = [&](Interval interval) {
+    return fmt::format("{}-{}", interval.begin / bank, (interval.end - 1) / bank);
+  };
+  const bool stages = p.stages_input || p.stages_output || p.stages_side;
+  if (stages) text += fmt::format(",scratch={}@{}", site.scratch.size(), banks(site.scratch));
+  if (p.kind != Kind::Matrix || p.stages_input) return text;
+  const Interval input = chip_interval(p.input, site);
+  if (stages) text += ",banks=" + banks(input);
+  if (p.side && !p.stages_side)
+    text += fmt::format(",clash={:.1f}", isa::bank_clash(input, chip_interval(*p.side, site), bank));
+  return text;
+}
+
+}  // namespace systile::kernels

@@ -1,0 +1,245 @@
+#include "tiling/plan.h"
+
+#include <systile/isa/arithmetic.h>
+#include <systile/isa/footprint.h>
+
+#include <numeric>
+
+namespace systile::kernels {
+namespace {
+
+using Kind = Problem::Kind;
+
+/// A block of at most this share of a ring never overwrites the block before it.
+constexpr int64_t kRingShare = 3;
+/// Tiles of each stream that the scratch holds at most. More would only spread over more banks.
+constexpr int64_t kInputDepth = 3;
+constexpr int64_t kSideDepth = 4;
+constexpr int64_t kMostPackedPixels = 16;
+
+Piece first_piece(const Piece& whole, int64_t array_heights, int64_t rows) {
+  const int64_t per_tap = ceil_div(whole.channels.size(), rows);
+  const int64_t per_row = per_tap * whole.taps_x.size();
+  if (array_heights < per_tap) return {{0, 1}, {0, 1}, {0, array_heights * rows}};
+  if (array_heights < per_row) return {{0, 1}, {0, array_heights / per_tap}, whole.channels};
+  return {{0, std::min(array_heights / per_row, whole.taps_y.size())}, whole.taps_x, whole.channels};
+}
+
+/// The most of the input that a tile reads through so many taps and channels.
+int64_t input_tile_elements(const Problem& problem, const Plan& plan, const Piece& piece) {
+  Geometry geometry = problem.geometry;
+  geometry.kernel_height = piece.taps_y.size();
+  geometry.kernel_width = piece.taps_x.size();
+  const Box reach = reach_of({{0, plan.rows}, {0, plan.columns}, piece.channels}, geometry);
+  View part = problem.input;
+  part.height = std::min(part.height, reach.y.size());
+  part.width = std::min(part.width, reach.x.size());
+  part.channels = piece.channels.size();
+  return staged_elements(part);
+}
+
+int64_t tile_channels(const Problem& problem, const Plan& plan, const Architecture& architecture) {
+  return std::min(plan.groups * architecture.columns, problem.outputs());
+}
+
+void size_side_tiles(const Problem& problem, const Architecture& architecture, Plan& plan) {
+  const int64_t channels = tile_channels(problem, plan, architecture);
+  if (problem.stages_side) {
+    plan.side_elements =
+        staged_elements(slice(*problem.side, {{0, plan.rows}, {0, plan.columns}, {0, channels}}));
+  }
+  if (plan.keeps_output) {
+    plan.kept_elements = problem.output.size();
+  } else if (problem.stages_output) {
+    plan.side_elements += plan.rows * plan.columns * channels * problem.output_width;
+  }
+}
+
+Status plan_matrix(const Problem& problem, const Tiling& tiling, const Site& site, Plan& plan) {
+  const Architecture& architecture = site.architecture;
+  plan.keeps_output = tiling.export_output_to_chip && problem.stages_output;
+  size_side_tiles(problem, architecture, plan);
+  if (problem.stages_input) {
+    plan.staging = tiling.export_input_to_chip ? Staging::Whole : Staging::Tile;
+    plan.input_elements = tiling.export_input_to_chip
+                              ? staged_elements(problem.input)
+                              : input_tile_elements(problem, plan, whole_sum(problem, false));
+    if (plan.staging == Staging::Tile && plan.least_scratch() > site.scratch.size())
+      plan.staging = Staging::Piece;
+  }
+  plan.folds = plan.staging != Staging::Piece && can_fold(problem);
+  plan.piece = first_piece(whole_sum(problem, plan.folds), tiling.k0, architecture.rows);
+  if (plan.staging == Staging::Piece) plan.input_elements = input_tile_elements(problem, plan, plan.piece);
+
+  if (const int64_t rows = plan.rows * plan.columns * plan.groups; rows > architecture.accumulator_rows) {
+    return Status::failure(
+        "a tile of {} pixels by {} array widths needs {} accumulator rows, and there are {}; "
+        "lower m0 or n0",
+        plan.rows * plan.columns, plan.groups, rows, architecture.accumulator_rows);
+  }
+  plan.keeps_weights = tiling.export_weights_to_chip;
+  const int64_t all = problem.passes * problem.depth() * ceil_div(problem.outputs(), architecture.columns);
+  if (plan.keeps_weights && all > architecture.weight_rows) {
+    return Status::failure("the weights need {} rows to stay on chip, and there are {}; do not export them",
+                           all, architecture.weight_rows);
+  }
+  if (const int64_t rows = plan.piece.size() * plan.groups; rows > architecture.weight_rows) {
+    return Status::failure("a tile's weights need {} rows, and there are {}; lower n0 or k0", rows,
+                           architecture.weight_rows);
+  }
+  return {};
+}
+
+/// Packing needs each tile's pixels to follow one another on chip, in every operand.
+int64_t best_packing(const Problem& problem, const Plan& plan, const Architecture& architecture) {
+  const int64_t channels = problem.outputs();
+  const auto is_dense = [&](const View& view, bool staged) {
+    return staged ? view.pixel_pitch != 0 : view.pixel_pitch == channels;
+  };
+  if (plan.groups * architecture.columns < channels || problem.geometry.stride_x != 1 ||
+      !is_dense(problem.input, problem.stages_input) || !is_dense(problem.output, problem.stages_output) ||
+      (problem.side && !is_dense(*problem.side, problem.stages_side))) {
+    return 1;
+  }
+  const int64_t rows = rows_per_group(problem, architecture);
+  const int64_t steps = plan.rows * plan.columns * (problem.geometry.taps() + (problem.side ? 1 : 0));
+  const auto groups = [&](int64_t pixels) { return ceil_div(pixels * channels, architecture.columns); };
+  const auto cycles = [&](int64_t pixels) { return groups(pixels) * (steps / pixels + rows + 1); };
+  const int64_t common = std::gcd(plan.columns, problem.output.width);
+  int64_t best = 1;
+  for (int64_t pixels = 2; pixels <= kMostPackedPixels; ++pixels) {
+    const bool fits =
+        common % pixels == 0 && groups(pixels) * rows <= architecture.parameter_rows / kRingShare;
+    if (fits && cycles(pixels) < cycles(best)) best = pixels;
+  }
+  return best;
+}
+
+void plan_lanes(const Problem& problem, const Architecture& architecture, Plan& plan) {
+  size_side_tiles(problem, architecture, plan);
+  if (problem.kind == Problem::Kind::Vector) plan.packed_pixels = best_packing(problem, plan, architecture);
+  if (!problem.stages_input) return;
+  Piece taps = whole_sum(problem, false);
+  taps.channels = {0, tile_channels(problem, plan, architecture)};
+  plan.staging = Staging::Tile;
+  plan.input_elements = problem.kind == Kind::Transpose ? plan.rows * plan.columns * taps.channels.size()
+                                                        : input_tile_elements(problem, plan, taps);
+}
+
+/// Whether a tile's window, padding included, is within the instruction's fields.
+Status check_reach(const Problem& problem, const Plan& plan) {
+  if (problem.kind == Kind::Transpose) return {};
+  const Box reach = reach_of({{0, plan.rows}, {0, plan.columns}, {}}, problem.geometry);
+  const View& input = problem.input;
+  const int64_t pixel_pitch = problem.stages_input ? input.channels : input.pixel_pitch;
+  const int64_t staged_width =
+      plan.staging == Staging::Whole ? input.width : std::min(input.width, reach.x.size());
+  const int64_t row_pitch = problem.stages_input ? staged_width * pixel_pitch : input.row_pitch;
+  const double span = static_cast<double>(reach.y.size() - 1) * static_cast<double>(row_pitch) +
+                      static_cast<double>(reach.x.size() - 1) * static_cast<double>(pixel_pitch);
+  constexpr int64_t kMostRows = (int64_t{1} << (isa::kRowBits - 1)) - 1;
+  constexpr int64_t kMostSpan = (int64_t{1} << (isa::kAddressBits - 1)) - 1;
+  if (reach.y.size() <= kMostRows && span <= kMostSpan) return {};
+  return Status::failure(
+      "a tile reads {} x {} pixels that span {} elements, and the limits are {} rows and {} elements",
+      reach.y.size(), reach.x.size(), span, kMostRows, kMostSpan);
+}
+
+Status plan_parameters(const Problem& problem, const Architecture& architecture, Plan& plan) {
+  if (problem.kind == Kind::Floor || problem.kind == Kind::Transpose) return {};
+  const int64_t rows = rows_per_group(problem, architecture);
+  plan.keeps_parameters = ceil_div(problem.outputs() * plan.packed_pixels, architecture.columns) * rows <=
+                          architecture.parameter_rows / kRingShare;
+  if (plan.groups * rows <= architecture.parameter_rows) return {};
+  return Status::failure("a tile of {} array widths needs {} parameter rows, and there are {}; lower n0",
+                         plan.groups, plan.groups * rows, architecture.parameter_rows);
+}
+
+/// The array waits while another engine reads its bank, so the input's tiles and the rest take opposite ends.
+void divide_scratch(const Problem& problem, const Site& site, Plan& plan) {
+  const int64_t room = site.scratch.size() - plan.kept_elements;
+  int64_t input = plan.input_elements;
+  int64_t side = plan.side_elements;
+  for (int64_t depth = 2; depth <= kSideDepth; ++depth) {
+    const int64_t share = depth == 2 ? room : room / 2;
+    const bool cycles = plan.staging != Staging::Whole && depth <= kInputDepth;
+    if (cycles && input + plan.input_elements <= std::min(share, room - side)) input += plan.input_elements;
+    if (side + plan.side_elements <= std::min(share, room - input)) side += plan.side_elements;
+  }
+  const auto at_end = [&](bool high, int64_t size) {
+    return Interval::sized(high ? site.scratch.end - size : site.scratch.begin, size);
+  };
+  const auto clash = [&](bool input_is_high) {
+    const int64_t bank = site.architecture.bank_elements();
+    const Interval read =
+        problem.stages_input ? at_end(input_is_high, input) : chip_interval(problem.input, site);
+    const bool side_on_chip = problem.side && !problem.stages_side;
+    return isa::bank_clash(read, at_end(!input_is_high, side + plan.kept_elements), bank) +
+           (side_on_chip ? isa::bank_clash(read, chip_interval(*problem.side, site), bank) : 0);
+  };
+  const bool input_is_high = clash(true) < clash(false);
+  plan.input_region = at_end(input_is_high, input);
+  const Interval rest = at_end(!input_is_high, side + plan.kept_elements);
+  plan.side_region = Interval::sized(rest.begin, side);
+  plan.kept_region = {plan.side_region.end, rest.end};
+}
+
+}  // namespace
+
+Piece whole_sum(const Problem& problem, bool folds) {
+  const int64_t width = problem.geometry.kernel_width;
+  return {{0, problem.geometry.kernel_height},
+          {0, folds ? 1 : width},
+          {0, problem.input.channels * (folds ? width : 1)}};
+}
+
+bool can_fold(const Problem& problem) {
+  const View& input = problem.input;
+  const bool dense = problem.stages_input ? input.pixel_pitch != 0 : input.pixel_pitch == input.channels;
+  return dense && problem.geometry.dilation_x == 1 &&
+         input.channels * problem.geometry.kernel_width <= isa::kMaxLength;
+}
+
+int64_t staged_elements(const View& view) {
+  return (view.row_pitch == 0 ? 1 : view.height) * (view.pixel_pitch == 0 ? 1 : view.width) * view.channels;
+}
+
+int64_t rows_per_group(const Problem& problem, const Architecture& architecture) {
+  return isa::group_rows(architecture.format, problem.taps, problem.geometry.taps());
+}
+
+Interval chip_interval(const View& view, const Site& site) {
+  const int64_t start = site.placements[view.buffer].offset;
+  return {start + view.offset, start + view.end()};
+}
+
+Status make_plan(const Problem& problem, const Tiling& tiling, const Site& site, Plan& plan) {
+  if (std::min({tiling.m0, tiling.n0, tiling.k0}) < 1) {
+    return Status::failure("m0, n0 and k0 are {}, {} and {}; each must be at least 1", tiling.m0, tiling.n0,
+                           tiling.k0);
+  }
+  const Architecture& architecture = site.architecture;
+  plan = {};
+  plan.columns = std::min({tiling.m0, problem.output.width, isa::kMaxCount});
+  plan.rows = std::clamp<int64_t>(tiling.m0 / problem.output.width, 1,
+                                  std::min(problem.output.height, isa::kMaxCount));
+  plan.groups = std::min(tiling.n0, ceil_div(problem.outputs(), architecture.columns));
+  if (problem.kind != Kind::Matrix) {
+    plan_lanes(problem, architecture, plan);
+  } else if (Status status = plan_matrix(problem, tiling, site, plan); !status) {
+    return status;
+  }
+  if (Status status = plan_parameters(problem, architecture, plan); !status) return status;
+  if (Status status = check_reach(problem, plan); !status) return status;
+  if (plan.least_scratch() > site.scratch.size()) {
+    return Status::failure(
+        "its tiles need {} bytes of activation memory, and {} are free; use smaller tiles, "
+        "export less, or enlarge the memory",
+        plan.least_scratch() * architecture.element_bytes(),
+        site.scratch.size() * architecture.element_bytes());
+  }
+  divide_scratch(problem, site, plan);
+  return {};
+}
+
+}  // namespace systile::kernels

@@ -1,0 +1,68 @@
+#pragma once
+
+// An operation without its values, in the simplest terms that give the same result. All tiling works on this.
+
+#include <systile/kernels/tiling.h>
+
+#include <optional>
+
+namespace systile::kernels {
+
+/// Part of an image. It may reach into the padding.
+struct Box {
+  Interval y;
+  Interval x;
+  Interval channels;
+
+  static Box whole(const View& view) { return {{0, view.height}, {0, view.width}, {0, view.channels}}; }
+  bool empty() const { return y.empty() || x.empty() || channels.empty(); }
+  bool operator==(const Box&) const = default;
+};
+
+Box clipped(const Box& box, const View& view);
+View slice(const View& view, const Box& box);
+/// The input pixels that the output pixels of `tile` read, before clipping.
+Box reach_of(const Box& tile, const Geometry& geometry);
+
+struct Problem {
+  enum class Kind : uint8_t { Matrix, Vector, Floor, Transpose };
+
+  Kind kind = Kind::Matrix;
+  /// A grouped convolution runs as several dense ones, each of a few groups. The views are one part's.
+  View input{};
+  View output{};
+  /// The residual or the second operand.
+  std::optional<View> side{};
+  Geometry geometry{};
+  /// Elements of the output for each sum: more than one if it is raw.
+  int64_t output_width = 1;
+  int64_t groups = 1;
+  int64_t groups_per_part = 1;
+  /// How often the array goes through the input.
+  int64_t passes = 1;
+  isa::TapMode taps = isa::TapMode::None;
+  int64_t table_entries = 0;
+  /// Whether each operand is in DRAM, and so needs room in the scratch.
+  bool stages_input = false;
+  bool stages_output = false;
+  bool stages_side = false;
+
+  int64_t outputs() const { return output.channels / output_width; }
+  int64_t pixels() const { return output.height * output.width; }
+  /// The products in each sum of a Matrix.
+  int64_t depth() const { return geometry.taps() * input.channels; }
+  int64_t parts() const { return ceil_div(groups, groups_per_part); }
+  /// Only for the first part.
+  Problem part(int64_t index) const;
+};
+
+/// For a valid operation. It gives the first part.
+Problem problem_of(const Operation& operation, const Architecture& architecture,
+                   std::span<const Placement> placements);
+
+/// Elements that add up to `value`: none for zero.
+std::vector<int16_t> element_terms(int64_t value, const Architecture& architecture);
+/// How many sets of weights within the element's range it takes to add up to these.
+int64_t weight_planes(const ConstantWeights& weights, const Architecture& architecture);
+
+}  // namespace systile::kernels
