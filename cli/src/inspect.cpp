@@ -30,11 +30,18 @@ void print_header(const std::string& path, const Program& program) {
   fmt::print("\n");
 }
 
+/// A program that was written by hand may have no layers.
+std::optional<int64_t> layer_of(const AcceleratorSegment& segment, size_t instruction) {
+  if (segment.layer_of.empty()) return std::nullopt;
+  return segment.layer_of.at(instruction);
+}
+
 void print_code(const Program& program, const AcceleratorSegment& segment) {
   const std::vector<isa::Instruction> instructions = isa::decode(segment.code);
   for (size_t index = 0; index < instructions.size(); ++index) {
-    if (index == 0 || segment.layer_of.at(index) != segment.layer_of.at(index - 1)) {
-      fmt::print("; {}\n", printable(program.layers.at(segment.layer_of.at(index)).name));
+    const std::optional<int64_t> layer = layer_of(segment, index);
+    if (layer && (index == 0 || layer != layer_of(segment, index - 1))) {
+      fmt::print("; {}\n", printable(program.layers.at(*layer).name));
     }
     fmt::print("{:6}  {}\n", index, isa::disassemble(instructions[index]));
   }
@@ -47,8 +54,8 @@ Json segment_json(const Segment& segment, bool with_code) {
   const std::vector<isa::Instruction> instructions = isa::decode(accelerated->code);
   std::vector<Json> lines;
   for (size_t index = 0; index < instructions.size(); ++index) {
-    lines.push_back(Json::object({{"layer", int64_t{accelerated->layer_of.at(index)}},
-                                  {"text", isa::disassemble(instructions[index])}}));
+    lines.push_back(Json::object(
+        {{"layer", layer_of(*accelerated, index)}, {"text", isa::disassemble(instructions[index])}}));
   }
   members.emplace_back("instructions", lines);
   return Json::object(members);

@@ -2,7 +2,14 @@
 
 #include <systile/isa/spelling.h>
 
+#include <fstream>
+
 namespace systile::cli {
+namespace {
+
+constexpr std::string_view kProgramMagic = "\x89STP";
+
+}  // namespace
 
 void ModelArguments::add_to(const Command& command) {
   command.add({{"--arch", &architecture, "PRESET|FILE.json", architecture_help()},
@@ -22,7 +29,15 @@ bool ModelArguments::is_program() const {
   return true;
 }
 
-bool is_program_file(const std::string& path) { return lower_case(path).ends_with(".stp"); }
+bool is_program_file(const std::string& path) {
+  if (lower_case(path).ends_with(".stp")) return true;
+  // Looking into a pipe would take its first bytes away.
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return false;
+  std::string front(kProgramMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(front.data(), std::ssize(front));
+  return front == kProgramMagic;
+}
 
 std::string architecture_help() {
   std::string presets;

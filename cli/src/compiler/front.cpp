@@ -141,6 +141,8 @@ void require_writable(const fs::path& file, const ModelArguments& model) {
   require_usage(!file.empty(), "the name of the file to write is empty");
   require(!fs::equivalent(file, model.path, missing), "{}: is the model itself; write to another file",
           file.string());
+  require(!fs::is_directory(file, missing), "{}: is a folder; give the name of a file to write",
+          file.string());
   require(fs::is_directory(fs::absolute(file).parent_path(), missing),
           "{}: cannot write it: its folder does not exist", file.string());
 }

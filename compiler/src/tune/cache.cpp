@@ -17,10 +17,10 @@ constexpr int64_t kMaxCacheBytes = int64_t{1} << 28;
 constexpr int64_t kMostDamageWarnings = 5;
 
 std::string_view take_line(std::string_view& text) {
-  std::string_view line = text.substr(0, text.find('\n'));
+  const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(std::min(line.size() + 1, text.size()));
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
+  // A spreadsheet fills every line up to the widest with tabs.
+  return line.substr(0, line.find_last_not_of("\r\t ") + 1);
 }
 
 void keep_better(std::map<TuneKey, TuneEntry>& entries, const TuneKey& key, const TuneEntry& entry) {
