@@ -31,7 +31,7 @@ Results test(const SelfTestArguments& arguments) {
   const std::optional<unsigned> board = board_index(arguments.device.name);
   require_usage(!board || arguments.architecture.empty(),
                 "--arch does not apply to a board, which says what it holds");
-  const std::optional<double> stated_mhz = board ? board_status(*board).clock_mhz : std::nullopt;
+  const double stated_mhz = board ? board_status(*board).clock_mhz.value_or(0) : 0;
   const std::unique_ptr<Device> device = arguments.device.open(chosen_architecture(arguments.architecture));
   Results results;
   results.identity = device->identity();
@@ -40,11 +40,11 @@ Results test(const SelfTestArguments& arguments) {
   if (results.failures == 0)
     results.speed = measure_device(*device, board ? kBoardTiming : std::chrono::milliseconds(0));
   if (board && results.speed) results.clock_mhz = results.speed->clock_mhz;
-  if (stated_mhz && results.clock_mhz > *stated_mhz * kClockTolerance) {
+  if (stated_mhz > 0 && results.clock_mhz > stated_mhz * kClockTolerance) {
     report_warning(
         fmt::format("the clock is faster than the {:g} MHz that met timing, so results may be wrong; "
                     "run 'systile flash' again",
-                    *stated_mhz));
+                    stated_mhz));
   }
   return results;
 }

@@ -1,0 +1,169 @@
+// 'systile bitstream', with the real dtc, and tclsh and stand-ins for AMD's tools.
+
+#include <systile/bitstreams/recipe.h>
+#include <systile/driver/xclbin.h>
+
+#include "project.h"
+#include "support/board_files.h"
+#include "support/vitis_xclbin.h"
+
+namespace systile::test {
+namespace {
+
+using nlohmann::json;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+class Flows : public Project {
+ protected:
+  void install_tools(const std::string& closes_at_mhz = "400") {
+    const std::string path = "PATH=" + Workspace::quoted(std::getenv("PATH")) + "\n";
+    here_.write_script("bin/dtc", path + "exec dtc \"$@\"");
+    here_.write_script("bin/vivado",
+                       path + "exec tclsh " +
+                           Workspace::quoted(SYSTILE_SOURCE_DIR "/tests/bitstreams/stand_ins/vivado.tcl") +
+                           " \"$@\"");
+    here_.write_script("bin/v++",
+                       path + "echo \"$@\" && test -f systile_top.xo && cp ../linked linked.xclbin");
+    here_.write("linked", VitisXclbin().bytes());
+    here_.write("bitstream", stand_in_bitstream());
+    here_.environment = {{"CLOSES_AT_MHZ", closes_at_mhz}, {"STAND_IN_BITSTREAM", here_ / "bitstream"}};
+  }
+
+  std::string overlaid(const std::string& node, const std::string& property, const std::string& type) const {
+    return here_.run({"fdtget", "-t", type, "merged.dtb", node, property}).out;
+  }
+};
+
+TEST_F(Flows, EveryPresetHasARecipeForItsPart) {
+  for (const std::string& preset : preset_names()) {
+    Architecture derived = load_architecture(preset);
+    derived.name = "custom";
+    EXPECT_EQ(bitstreams::recipe_for(derived).part, bitstreams::load_recipe(preset).part);
+  }
+}
+
+TEST_F(Flows, EachZynqBuildsToAnXclbinWhoseOverlayApplies) {
+  install_tools();
+  here_.write("base.dts", R"(/dts-v1/; / {
+    fpga_full: fpga-full {}; amba: axi {}; zynqmp_reset: reset { #reset-cells = <1>; };
+    clkc: zynqmp_clk: clocks { #clock-cells = <1>; }; };)");
+  ASSERT_EQ(here_.run({"dtc", "-@", "-o", "base.dtb", "base.dts"}).status, 0);
+  for (const std::string preset : {"pynq-z2", "ultra96", "zcu104", "kv260"}) {
+    SCOPED_TRACE(preset);
+    Architecture built = load_architecture(preset);
+    const Outcome outcome = systile({"bitstream", "--arch", preset, "-o", preset});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.err, Not(HasSubstr("warning")));
+    EXPECT_EQ(here_.read(preset + "/dtc.out"), "");
+
+    const driver::Xclbin xclbin = driver::read_xclbin(here_ / (preset + "/systile.xclbin"));
+    built.clock_mhz -= 0.25;
+    EXPECT_EQ(xclbin.architecture, built);
+    const std::string address = preset == "pynq-z2" ? "0x40000000" : "0xa0000000";
+    EXPECT_THAT(xclbin.bytes, HasSubstr("base=\"" + address));
+    EXPECT_THAT(here_.read(preset + "/calls.log"),
+                AllOf(HasSubstr("assign_bd_address -offset " + address),
+                      HasSubstr("-part " + bitstreams::load_recipe(preset).part)));
+
+    here_.write("overlay.dtbo", xclbin.overlay);
+    ASSERT_EQ(here_.run({"fdtoverlay", "-i", "base.dtb", "-o", "merged.dtb", "overlay.dtbo"}).status, 0);
+    EXPECT_EQ(overlaid("/fpga-full", "firmware-name", "s"), "systile.bit.bin\n");
+    EXPECT_EQ(overlaid("/axi/zyxclmm_drm", "compatible", "s"), "xlnx,zocl\n");
+    EXPECT_EQ(overlaid("/axi/systile-clock", "assigned-clock-rates", "u"), "100000000\n");
+  }
+}
+
+TEST_F(Flows, AMissedClockFallsBackAndIsRecorded) {
+  install_tools("120");
+  const Outcome outcome = systile({"bitstream", "--clock", "200", "-o", "z2"});
+  EXPECT_THAT(outcome.err, HasSubstr("missed timing at 200 MHz, so this bitstream runs at 116.75 MHz"));
+  EXPECT_EQ(json::parse(here_.read("z2/bitstream.json")),
+            json::parse(read_file(SYSTILE_SOURCE_DIR "/tests/fixtures/bitstreams/bitstream_v1.json", 1000)));
+  EXPECT_EQ(driver::read_xclbin(here_ / "z2/systile.xclbin").clock_mhz, 116.75);
+  const std::string calls = here_.read("z2/calls.log");
+  EXPECT_GT(calls.find("write_bitstream"), calls.find("CLKOUT1_REQUESTED_OUT_FREQ 117"));
+}
+
+TEST_F(Flows, ADesignThatFailsLeavesNoBitstreamNotEvenAnOldOne) {
+  install_tools();
+  for (const auto& [trouble, message] :
+       std::map<std::string, std::string>{{"hold", "still misses timing"},
+                                          {"synthesis", "synth_1 failed"},
+                                          {"no-timing", "reported no WNS"}}) {
+    here_.environment["STAND_IN_TROUBLE"] = "";
+    answer({"bitstream", "-o", "z2"});
+    here_.environment["STAND_IN_TROUBLE"] = trouble;
+    EXPECT_THAT(systile({"bitstream", "-o", "z2"}), FailsWith(message));
+    EXPECT_FALSE(here_.has("z2/systile.xclbin") || here_.has("z2/systile.bit") ||
+                 here_.has("z2/bitstream.json"));
+    EXPECT_THAT(systile({"bitstream", "--package", "-o", "z2"}), FailsWith("is missing"));
+  }
+}
+
+TEST_F(Flows, AnAlveoReportsTheClockThatTheLinkerAchieved) {
+  install_tools();
+  const json product = answer({"bitstream", "--arch", "u50", "-o", "u50"});
+  EXPECT_EQ(product["requestedMhz"], 300);
+  EXPECT_EQ(product["clockMhz"], 273);
+  EXPECT_EQ(here_.read("u50/systile.xclbin"), here_.read("linked"));
+  EXPECT_THAT(here_.read("u50/calls.log"),
+              AllOf(HasSubstr("set_property address_offset 0x20 variables"),
+                    HasSubstr("set_property value m_axi_gmem1 code.ASSOCIATED_BUSIF")));
+  EXPECT_THAT(here_.read("u50/link.cfg"),
+              AllOf(HasSubstr("kernel_frequency=300\n"), HasSubstr("sp=systile_top_1.m_axi_gmem0:HBM[0:3]\n"),
+                    HasSubstr("sp=systile_top_1.m_axi_gmem1:HBM[0:3]\n")));
+}
+
+TEST_F(Flows, WithoutTheToolsThePrintedCommandsFinishTheBuildWhateverTheNames) {
+  const std::string folder = "it's [exit 1] $HOME {";
+  here_.write("odd.json", R"({"extends": "kv260", "name": "\"]; exit 1; [\n"})");
+  const Outcome outcome = systile({"bitstream", "--arch", "odd.json", "-o", folder});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("vivado is not on PATH"));
+  EXPECT_FALSE(here_.has(folder + "/systile.xclbin"));
+
+  install_tools();
+  std::filesystem::create_symlink(SYSTILE_PROGRAM, here_ / "bin/systile");
+  const Outcome by_hand =
+      here_.run({"PATH=" + here_ / "bin", "/bin/sh", "-ec", outcome.out.substr(outcome.out.find("  cd "))});
+  ASSERT_EQ(by_hand.status, 0) << by_hand.err;
+  EXPECT_EQ(driver::read_xclbin(here_ / (folder + "/systile.xclbin")).architecture.value().name,
+            "\"]; exit 1; [\n");
+
+  answer({"bitstream", "--arch", "odd.json", "--no-build", "-o", folder});
+  EXPECT_TRUE(here_.has(folder + "/systile.xclbin"));
+  answer({"bitstream", "--arch", "odd.json", "--no-build", "--clock", "250", "-o", folder});
+  EXPECT_FALSE(here_.has(folder + "/systile.xclbin"));
+}
+
+TEST_F(Flows, ANewBoardIsOneArchitectureAndOneRecipe) {
+  install_tools();
+  here_.write("mine.json", R"({"rows": 8, "columns": 8, "clock_mhz": 100})");
+  EXPECT_THAT(systile({"bitstream", "--arch", "mine.json", "-o", "mine"}), FailsWith("--recipe"));
+  answer({"bitstream", "--arch", "mine.json", "--recipe",
+          SYSTILE_SOURCE_DIR "/tests/fixtures/bitstreams/recipe_v1.json", "-o", "mine"});
+  EXPECT_THAT(here_.read("mine/calls.log"), HasSubstr("-part xc7z010clg400-1"));
+}
+
+TEST_F(Flows, BadWordsAreRefusedBeforeAnythingIsWritten) {
+  for (const auto& [recipe, message] : std::map<std::string, std::string>{
+           {"{", "is not JSON"},
+           {R"({"version": 2})", "another version"},
+           {R"({"flow": "zync7"})", "did you mean 'zynq7'"},
+           {R"({"flow": "zynq7", "part": "x"})", "'memory_mib' must be given"},
+           {R"({"flow": "zynq7", "part": "x", "banks": "y"})", "'banks' is not a key"},
+           {R"({"flow": "alveo", "part": "x", "platform": "p\nq=1", "banks": "b"})", "may hold only"}}) {
+    here_.write("recipe.json", recipe);
+    EXPECT_THAT(systile({"bitstream", "--recipe", "recipe.json", "-o", "out"}), FailsWith(message));
+  }
+  EXPECT_THAT(systile({"bitstream", "--arch", "kv260", "--recipe", "pynq-z2", "-o", "out"}),
+              FailsWith("UltraRAM"));
+  EXPECT_THAT(systile({"bitstream", "--package", "-o", "out"}), FailsWith("is not a folder that"));
+  EXPECT_EQ(systile({"bitstream", "--clock", "0", "-o", "out"}).status, 2);
+  EXPECT_FALSE(here_.has("out"));
+}
+
+}  // namespace
+}  // namespace systile::test
