@@ -15,17 +15,21 @@ build_packages=(
   libonnx-dev
   libprotobuf-dev
   libstb-dev
+  libxrt-dev
   make
   ninja-build
   nlohmann-json3-dev
   protobuf-compiler
+  uuid-dev
   verilator
   zlib1g-dev
 )
 
 # What only the tests and the linters need.
 test_packages=(
+  device-tree-compiler
   python3
+  tcl
 )
 lint_packages=(
   git

@@ -17,7 +17,7 @@ proc connect {source args} {
 
 # An interconnect of one master and one slave adapts the protocol and the width, and registers the core's side.
 proc add_bridge {name master slave registered} {
-  add_cell xilinx.com:ip:axi_interconnect $name \
+  add_cell xilinx.com:ip:axi_interconnect:2.1 $name \
       [list CONFIG.NUM_SI 1 CONFIG.NUM_MI 1 CONFIG.${registered}_HAS_REGSLICE 1]
   connect_bd_intf_net [get_bd_intf_pins $master] [get_bd_intf_pins $name/S00_AXI]
   connect_bd_intf_net [get_bd_intf_pins $name/M00_AXI] [get_bd_intf_pins $slave]

@@ -80,7 +80,7 @@ TEST_F(Flows, AMissedClockFallsBackAndIsRecorded) {
   const Outcome outcome = systile({"bitstream", "--clock", "200", "-o", "z2"});
   EXPECT_THAT(outcome.err, HasSubstr("missed timing at 200 MHz, so this bitstream runs at 116.75 MHz"));
   EXPECT_EQ(json::parse(here_.read("z2/bitstream.json")),
-            json::parse(read_file(SYSTILE_SOURCE_DIR "/tests/fixtures/bitstreams/bitstream_v1.json", 1000)));
+            json::parse(read_file(SYSTILE_SOURCE_DIR "/tests/fixtures/v1/bitstream.json", 1000)));
   EXPECT_EQ(driver::read_xclbin(here_ / "z2/systile.xclbin").clock_mhz, 116.75);
   const std::string calls = here_.read("z2/calls.log");
   EXPECT_GT(calls.find("write_bitstream"), calls.find("CLKOUT1_REQUESTED_OUT_FREQ 117"));
@@ -142,8 +142,8 @@ TEST_F(Flows, ANewBoardIsOneArchitectureAndOneRecipe) {
   install_tools();
   here_.write("mine.json", R"({"rows": 8, "columns": 8, "clock_mhz": 100})");
   EXPECT_THAT(systile({"bitstream", "--arch", "mine.json", "-o", "mine"}), FailsWith("--recipe"));
-  answer({"bitstream", "--arch", "mine.json", "--recipe",
-          SYSTILE_SOURCE_DIR "/tests/fixtures/bitstreams/recipe_v1.json", "-o", "mine"});
+  answer({"bitstream", "--arch", "mine.json", "--recipe", SYSTILE_SOURCE_DIR "/tests/fixtures/v1/recipe.json",
+          "-o", "mine"});
   EXPECT_THAT(here_.read("mine/calls.log"), HasSubstr("-part xc7z010clg400-1"));
 }
 

@@ -203,6 +203,7 @@ TEST_F(OnABoard, WithNoBoardDevicesSaysWhatToDo) {
 }
 
 TEST_F(OnABoard, OnlyABoardCommandLoadsXrt) {
+  fs::remove(here_ / "board/architecture.json");
   here_.environment["LD_DEBUG"] = "files";
   EXPECT_THAT(systile({"devices"}).err, HasSubstr("libxrt_coreutil"));
   EXPECT_THAT(systile({"run", "double.stp", "--device", "ref", "--input", "x.npy"}).err,

@@ -60,8 +60,7 @@ TEST(Xclbin, KeepsAZynqDesignWhole) {
 }
 
 TEST(Xclbin, OpensTheFirstReleasesFile) {
-  const driver::Xclbin read =
-      driver::read_xclbin(SYSTILE_SOURCE_DIR "/tests/fixtures/bitstreams/tables_only_v1.xclbin");
+  const driver::Xclbin read = driver::read_xclbin(SYSTILE_SOURCE_DIR "/tests/fixtures/v1/tables_only.xclbin");
   EXPECT_EQ(read.core, "systile_top:{systile_top_1}");
   EXPECT_EQ(read.architecture.value().columns, 16);
   EXPECT_EQ(read.clock_mhz, 150);

@@ -15,7 +15,7 @@ proc pins_of {cell} {
     return [dict replace $pins in [list clk_in1 [is_on $cell RESET_PORT reset]] out {clk_out1 locked}]
   } xilinx.com:ip:proc_sys_reset {
     return [dict replace $pins in {slowest_sync_clk ext_reset_in dcm_locked} out peripheral_aresetn]
-  } xilinx.com:ip:axi_interconnect {
+  } xilinx.com:ip:axi_interconnect:2.1 {
     return {in {ACLK ARESETN S00_ACLK S00_ARESETN M00_ACLK M00_ARESETN} out {} master M00_AXI slave S00_AXI}
   } xilinx.com:ip:processing_system7 {
     dict set pins out {FCLK_CLK0 FCLK_RESET0_N}

@@ -13,7 +13,7 @@ proc expect {condition message} {
 
 # `options` lists the switches, with "=" after those that take a value. `body` sees `option` and `words`.
 proc command {name options count {body {return object}}} {
-  proc $name args [string map [list @name $name @options [list $options] @count $count @body $body] {
+  proc $name args [string map [list @name $name @options "{$options}" @count $count @body $body] {
     puts $::calls [list @name {*}$args]
     set words {}
     for {set i 0} {$i < [llength $args]} {incr i} {
