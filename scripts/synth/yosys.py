@@ -1,0 +1,30 @@
+"""Runs Yosys on the RTL."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools import ROOT, find_yosys, run
+
+
+def copy_sources(top: Path, folder: Path) -> list[str]:
+    """Copies the RTL beside the run, so that no path needs quoting. Packages come before their users."""
+    sources = [*(ROOT / "rtl").glob("*.sv"), top]
+    sources.sort(key=lambda path: (not path.name.endswith("_pkg.sv"), path.name))
+    shutil.rmtree(folder / "rtl", ignore_errors=True)
+    (folder / "rtl").mkdir(parents=True)
+    for source in sources:
+        shutil.copy(source, folder / "rtl")
+    return [f"rtl/{source.name}" for source in sources]
+
+
+def synthesize(top: Path, parameters: dict[str, int], commands: Sequence[str], folder: Path) -> None:
+    """Elaborates the module in `top` and runs `commands`. The folder keeps the script and its log."""
+    settings = " ".join(f"-chparam {name} {value}" for name, value in parameters.items())
+    script = [
+        f"read_verilog -sv -defer {' '.join(copy_sources(top, folder))}",
+        f"hierarchy -top {top.stem} {settings}",
+        *commands,
+    ]
+    (folder / "synthesize.ys").write_text("\n".join(script) + "\n")
+    run([find_yosys(), "-s", "synthesize.ys"], folder / "yosys.log")
