@@ -5,7 +5,7 @@ target_link_libraries(systile_driver PUBLIC Systile::isa PRIVATE Systile::host $
 target_compile_options(systile_driver PRIVATE -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 file(GLOB rtl CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/rtl/*.sv" "${PROJECT_SOURCE_DIR}/rtl/*.v")
-file(GLOB harness CONFIGURE_DEPENDS sim/*.h sim/*.cpp)
+file(GLOB harness CONFIGURE_DEPENDS sim/*.h sim/*.cpp sim/*.vlt)
 systile_embed(systile_driver rtl ${rtl})
 systile_embed(systile_driver harness ${harness})
 

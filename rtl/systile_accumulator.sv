@@ -31,8 +31,9 @@ module systile_accumulator #(
   for (genvar bank = 0; bank < 2; bank++) begin : g_bank
     wire [BITS-1:0] data;
     systile_ram #(.ROWS(ROWS), .LANE_BITS(BITS)) u_ram (
-        .clk_i, .write_i(write_i[bank]), .write_row_i, .write_data_i(new_q),
-        .read_i(read_i[bank] || drain_i[bank]), .read_row_i(read_i[bank] ? read_row_i : drain_row_i), .read_data_o(data));
+        .clk_i, .write_i(write_i[bank]), .write_lanes_i(1'b1), .write_row_i, .write_data_i(new_q),
+        .read_i(read_i[bank] || drain_i[bank]),
+        .read_row_i(read_i[bank] ? read_row_i : drain_row_i), .read_data_o(data));
   end
 
   always_ff @(posedge clk_i) begin

@@ -1,6 +1,7 @@
 // The activation memory: banks of consecutive addresses, each split into even and odd words so that a vector
 // may start at any element. Each cycle it takes one write and two reads. The side read is never refused; the
-// array read waits while both want the same bank. Data comes six cycles after a read is taken.
+// array read waits while both want the same bank. Data comes six cycles after an array read is taken, and seven
+// after a side read, whose extra cycle keeps its address out of the array's handshake.
 `default_nettype none
 
 module systile_activation_memory #(
@@ -37,9 +38,17 @@ module systile_activation_memory #(
   localparam integer ROW_BITS = BANK_SHIFT - OFFSET_BITS - 1;
 
   // A read from a bank's last word spills into the next bank. That is rare, so it clashes with everything.
-  wire spills = &array_address_i[BANK_SHIFT-1:OFFSET_BITS] || &side_address_i[BANK_SHIFT-1:OFFSET_BITS];
-  wire same_bank = array_address_i[BANK_SHIFT+:BANK_BITS] == side_address_i[BANK_SHIFT+:BANK_BITS];
-  assign array_ready_o = !(side_valid_i && (same_bank || spills));
+  logic side_valid_q, side_spills_q;
+  logic [23:0] side_address_q;
+  always_ff @(posedge clk_i) begin
+    side_valid_q   <= side_valid_i;
+    side_address_q <= side_address_i;
+    side_spills_q  <= &side_address_i[BANK_SHIFT-1:OFFSET_BITS];
+  end
+
+  wire spills = &array_address_i[BANK_SHIFT-1:OFFSET_BITS] || side_spills_q;
+  wire same_bank = array_address_i[BANK_SHIFT+:BANK_BITS] == side_address_q[BANK_SHIFT+:BANK_BITS];
+  assign array_ready_o = !(side_valid_q && (same_bank || spills));
 
   wire [2*BANKS-1:0] array_read, side_read, write;
   wire [2*ROW_BITS-1:0] array_rows, side_rows, write_rows;
@@ -51,16 +60,19 @@ module systile_activation_memory #(
       .clk_i, .valid_i(array_valid_i), .address_i(array_address_i),
       .read_o(array_read), .rows_o(array_rows), .words_i(words_q), .data_o(array_data));
   systile_activation_reader #(.LANES(LANES), .LANE_BITS(ELEMENT_BITS), .BANKS(BANKS), .ROW_BITS(ROW_BITS)) u_side (
-      .clk_i, .valid_i(side_valid_i), .address_i(side_address_i),
+      .clk_i, .valid_i(side_valid_q), .address_i(side_address_q),
       .read_o(side_read), .rows_o(side_rows), .words_i(words_q), .data_o(side_data));
   systile_activation_writer #(.LANES(LANES), .LANE_BITS(ELEMENT_BITS), .BANKS(BANKS), .ROW_BITS(ROW_BITS)) u_writer (
       .clk_i, .valid_i(write_valid_i), .address_i(write_address_i),
-      .begin_i((OFFSET_BITS + 1)'(write_begin_i)), .end_i((OFFSET_BITS + 1)'(write_end_i)), .data_i(BITS'(write_data_i)),
+      .begin_i((OFFSET_BITS + 1)'(write_begin_i)),
+      .end_i((OFFSET_BITS + 1)'(write_end_i)), .data_i(BITS'(write_data_i)),
       .write_o(write), .lanes_o(write_lanes), .rows_o(write_rows), .data_o(write_data), .outside_o(write_outside_o));
 
   assign array_data_o = array_data[ROWS*ELEMENT_BITS-1:0];
   assign side_data_o  = side_data[COLUMNS*ELEMENT_BITS-1:0];
-  wire unused_lanes = array_data[BITS-1] ^ side_data[BITS-1] ^ (|(array_data >> ROWS * ELEMENT_BITS)) ^ (|(side_data >> COLUMNS * ELEMENT_BITS));
+  if (ROWS != COLUMNS) begin : g_oblong
+    wire unused_lanes = ROWS < COLUMNS ? array_data == '0 : side_data == '0;
+  end
 
   for (genvar index = 0; index < 2 * BANKS; index++) begin : g_half_bank
     localparam integer HALF = index / BANKS;
@@ -68,7 +80,8 @@ module systile_activation_memory #(
 
     systile_ram #(.ROWS(1 << ROW_BITS), .LANES(LANES), .LANE_BITS(ELEMENT_BITS), .ULTRA(ULTRA_RAM)) u_ram (
         .clk_i,
-        .write_i(write[index] ? write_lanes[HALF*LANES+:LANES] : '0),
+        .write_i(write[index]),
+        .write_lanes_i(write_lanes[HALF*LANES+:LANES]),
         .write_row_i(write_rows[HALF*ROW_BITS+:ROW_BITS]),
         .write_data_i(write_data),
         .read_i(side_read[index] || array_read[index]),
@@ -76,6 +89,14 @@ module systile_activation_memory #(
         .read_data_o(word));
     always_ff @(posedge clk_i) words_q[index*BITS+:BITS] <= word;
   end
+
+`ifndef SYNTHESIS
+  logic array_taken_q;
+  always_ff @(posedge clk_i) begin
+    array_taken_q <= array_valid_i && array_ready_o;
+    if (array_taken_q) readers_use_different_banks : assert ((array_read & side_read) == '0);
+  end
+`endif
 endmodule
 
 `default_nettype wire

@@ -29,86 +29,61 @@ module systile_array #(
   localparam integer PACK = PACK_SHIFT != 0 ? 2 : 1;
   localparam integer CELLS = COLUMNS / PACK;
   localparam integer WEIGHT_BITS = PACK == 2 ? 17 : ELEMENT_BITS;
-  localparam integer CHAIN_BITS = PACK_SHIFT + 2 * ELEMENT_BITS + $clog2(CHAIN);
-  // The most negative product is -128 * 127. Starting that far up keeps the lower sum from borrowing.
-  localparam integer ROW_BIAS = PACK == 2 ? 128 * 127 : 0;
 
-  logic [ROWS-1:1] loads_q;
+  // Each flag, delayed by 0 to ROWS - 1 cycles.
+  logic [ROWS-1:1] loads_q, late_swaps_q;
   wire [ROWS-1:0] loads = {loads_q, load_i};
-  always_ff @(posedge clk_i) loads_q <= loads[ROWS-2:0];
+  wire [ROWS-1:0] late_swaps = {late_swaps_q, swap_i};
+  always_ff @(posedge clk_i) begin
+    loads_q <= loads[ROWS-2:0];
+    late_swaps_q <= late_swaps[ROWS-2:0];
+  end
+  wire unused_late_swap = late_swaps[ROWS-1];
 
+  wire [ROWS*ELEMENT_BITS-1:0] skewed;
+  wire [ROWS-1:0] swaps;
   for (genvar row = 0; row < ROWS; row++) begin : g_skew
-    wire [ELEMENT_BITS-1:0] activation;
-    wire swap;
     // Within a chain each row is a cycle behind the one above, and so is each chain.
-    systile_delay #(.BITS(ELEMENT_BITS + 1), .CYCLES(row % CHAIN + row / CHAIN)) u_delay (
-        .clk_i, .data_i({swap_i, activations_i[row*ELEMENT_BITS+:ELEMENT_BITS]}), .data_o({swap, activation}));
+    localparam integer CYCLES = row % CHAIN + row / CHAIN;
+    systile_delay #(.BITS(ELEMENT_BITS), .CYCLES(CYCLES)) u_activation (
+        .clk_i, .data_i(activations_i[row*ELEMENT_BITS+:ELEMENT_BITS]),
+        .data_o(skewed[row*ELEMENT_BITS+:ELEMENT_BITS]));
+    assign swaps[row] = late_swaps[CYCLES];
   end
 
   for (genvar column = 0; column < CELLS; column++) begin : g_column
-    wire [PACK*ELEMENT_BITS-1:0] plain_weights;
-    wire [WEIGHT_BITS-1:0] weight;
-    systile_delay #(.BITS(PACK * ELEMENT_BITS), .CYCLES(column)) u_weight_skew (
-        .clk_i, .data_i(weights_i[column*PACK*ELEMENT_BITS+:PACK*ELEMENT_BITS]), .data_o(plain_weights));
+    wire [PACK*ELEMENT_BITS-1:0] plain = weights_i[column*PACK*ELEMENT_BITS+:PACK*ELEMENT_BITS];
+    wire [WEIGHT_BITS-1:0] early_weight, weight;
 
     if (PACK == 2) begin : g_pack
       // The lower weight's sign extension borrows one from the upper.
-      assign weight = {{plain_weights[15], plain_weights[15:8]} - 9'(plain_weights[7]), plain_weights[7:0]};
+      assign early_weight = {{plain[15], plain[15:8]} - 9'(plain[7]), plain[7:0]};
     end else begin : g_plain
-      assign weight = plain_weights;
+      assign early_weight = plain;
+    end
+    systile_delay #(.BITS(WEIGHT_BITS), .CYCLES(column)) u_weight_skew (.clk_i, .data_i(early_weight), .data_o(weight));
+
+    wire [ROWS*ELEMENT_BITS-1:0] activations_in, activations_out;
+    wire [ROWS-1:0] loads_in, loads_out, swaps_in, swaps_out;
+    if (column == 0) begin : g_edge
+      assign activations_in = skewed;
+      assign loads_in = loads;
+      assign swaps_in = swaps;
+    end else begin : g_inner
+      assign activations_in = g_column[column-1].activations_out;
+      assign loads_in = g_column[column-1].loads_out;
+      assign swaps_in = g_column[column-1].swaps_out;
     end
 
-    for (genvar row = 0; row < ROWS; row++) begin : g_row
-      wire [ELEMENT_BITS-1:0] activation_in, activation;
-      wire load_in, swap_in, load, swap;
-      wire [CHAIN_BITS-1:0] sum_in, sum;
-
-      if (column == 0) begin : g_edge
-        assign {activation_in, load_in, swap_in} = {g_skew[row].activation, loads[row], g_skew[row].swap};
-      end else begin : g_inner
-        assign activation_in = g_column[column-1].g_row[row].activation;
-        assign load_in = g_column[column-1].g_row[row].load;
-        assign swap_in = g_column[column-1].g_row[row].swap;
-      end
-      if (column == CELLS - 1) begin : g_far_edge
-        wire unused_outputs = ^{activation, load, swap};
-      end
-      if (row % CHAIN == 0) begin : g_chain_start
-        assign sum_in = CHAIN_BITS'(CHAIN * ROW_BIAS);
-      end else begin : g_chain
-        assign sum_in = g_row[row-1].sum;
-      end
-
-      systile_pe #(
-          .ELEMENT_BITS(ELEMENT_BITS), .PACK_SHIFT(PACK_SHIFT), .WEIGHT_BITS(WEIGHT_BITS), .SUM_BITS(CHAIN_BITS)
-      ) u_pe (
-          .clk_i, .activation_i(activation_in), .load_i(load_in), .swap_i(swap_in),
-          .activation_o(activation), .load_o(load), .swap_o(swap), .weight_i(weight), .sum_i(sum_in), .sum_o(sum));
-    end
-
-    if (PACK == 2) begin : g_part
-      for (genvar chain = 0; chain < ROWS / CHAIN; chain++) begin : g_chain
-        wire [CHAIN_BITS-1:0] both = g_row[chain*CHAIN+CHAIN-1].sum;
-        wire [SUM_BITS-1:0] lower_in, upper_in;
-        logic [SUM_BITS-1:0] lower_q, upper_q;
-
-        if (chain == 0) begin : g_first
-          assign {upper_in, lower_in} = {SUM_BITS'(0), SUM_BITS'(-ROWS * ROW_BIAS)};
-        end else begin : g_later
-          assign {upper_in, lower_in} = {g_chain[chain-1].upper_q, g_chain[chain-1].lower_q};
-        end
-        always_ff @(posedge clk_i) begin
-          lower_q <= lower_in + SUM_BITS'(both[PACK_SHIFT-1:0]);
-          upper_q <= upper_in + SUM_BITS'($signed(both[CHAIN_BITS-1:PACK_SHIFT]));
-        end
-      end
-      assign sums_o[2*column*SUM_BITS+:2*SUM_BITS] = {g_chain[ROWS/CHAIN-1].upper_q, g_chain[ROWS/CHAIN-1].lower_q};
-    end else begin : g_whole
-      logic [SUM_BITS-1:0] sum_q;
-      always_ff @(posedge clk_i) sum_q <= g_row[ROWS-1].sum;
-      assign sums_o[column*SUM_BITS+:SUM_BITS] = sum_q;
-    end
+    systile_array_column #(
+        .ROWS(ROWS), .ELEMENT_BITS(ELEMENT_BITS), .PACK_SHIFT(PACK_SHIFT), .CHAIN(CHAIN),
+        .PACK(PACK), .WEIGHT_BITS(WEIGHT_BITS), .SUM_BITS(SUM_BITS)
+    ) u_column (
+        .clk_i, .activations_i(activations_in), .loads_i(loads_in), .swaps_i(swaps_in),
+        .activations_o(activations_out), .loads_o(loads_out), .swaps_o(swaps_out),
+        .weight_i(weight), .sums_o(sums_o[column*PACK*SUM_BITS+:PACK*SUM_BITS]));
   end
+  wire unused_far_edge = ^{g_column[CELLS-1].activations_out, g_column[CELLS-1].loads_out, g_column[CELLS-1].swaps_out};
 endmodule
 
 `default_nettype wire

@@ -27,6 +27,14 @@ module systile_burst_splitter #(
   systile_isa_pkg::transfer_t transfer;
   assign transfer = instruction_i.transfer;
 
+  // The loops need a cycle to find which of a new instruction's counts are one.
+  logic decoded_q;
+  logic [1:0] single_q;
+  always_ff @(posedge clk_i) begin
+    decoded_q <= valid_i && !ready_o && !rst_i;
+    single_q  <= {transfer.planes_m1 == '0, transfer.rows_m1 == '0};
+  end
+
   // Four stages: the run's start, its end, its range check, and its bursts. The first three move together.
   logic [2:0] valid_q;
   logic splitting_q;
@@ -35,15 +43,18 @@ module systile_burst_splitter #(
   wire [1:0] first, last;
   wire [31:0] dram_offset;
   wire [23:0] chip_offset;
-  wire advance = valid_i && forward;
+  wire advance = decoded_q && forward;
   wire unused_first = ^first;
   systile_loop_nest u_runs (
-      .clk_i, .rst_i, .counts_m1_i({transfer.planes_m1, transfer.rows_m1}), .advance_i(advance), .first_o(first), .last_o(last));
+      .clk_i, .rst_i, .counts_m1_i({transfer.planes_m1, transfer.rows_m1}), .single_i(single_q),
+      .advance_i(advance), .first_o(first), .last_o(last));
   systile_loop_offset #(.BITS(32)) u_dram (
-      .clk_i, .rst_i, .steps_i({transfer.dram_plane_step, transfer.dram_row_step}), .last_i(last), .advance_i(advance), .offset_o(dram_offset));
+      .clk_i, .rst_i, .steps_i({transfer.dram_plane_step, transfer.dram_row_step}),
+      .last_i(last), .advance_i(advance), .offset_o(dram_offset));
   systile_loop_offset u_chip (
-      .clk_i, .rst_i, .steps_i({transfer.chip_plane_step, transfer.chip_row_step}), .last_i(last), .advance_i(advance), .offset_o(chip_offset));
-  assign ready_o = forward && &last;
+      .clk_i, .rst_i, .steps_i({transfer.chip_plane_step, transfer.chip_row_step}),
+      .last_i(last), .advance_i(advance), .offset_o(chip_offset));
+  assign ready_o = advance && &last;
 
   typedef struct packed {
     logic [31:0] start;
@@ -60,7 +71,7 @@ module systile_burst_splitter #(
 
   always_ff @(posedge clk_i) begin
     if (forward) begin
-      valid_q <= {valid_q[1:0], valid_i};
+      valid_q <= {valid_q[1:0], decoded_q};
       checked_q <= measured_q;
       checked_end_q <= measured_end_q[31:0];
       outside_o <= valid_q[1] && measured_end_q >= {1'b0, size};
@@ -69,7 +80,10 @@ module systile_burst_splitter #(
       measured_q.chip <= begun_q.chip - 24'(begun_q.start[LOW_BITS-1:0]);
       measured_end_q <= 33'(begun_q.start) + 33'(length_m1_q);
 
-      begun_q <= {transfer.dram_offset + dram_offset, transfer.chip_address + chip_offset, instruction_i.buffer, instruction_i.memory, &last};
+      begun_q <= {
+        transfer.dram_offset + dram_offset, transfer.chip_address + chip_offset,
+        instruction_i.buffer, instruction_i.memory, &last
+      };
       length_m1_q <= transfer.length_m1;
     end
     if (rst_i) {valid_q, outside_o} <= '0;

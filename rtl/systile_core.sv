@@ -64,7 +64,8 @@ module systile_core #(
 
   localparam integer BANK_ELEMENTS = ACTIVATION_BANK_BYTES * 8 / ELEMENT_BITS;
 
-  if (!is_power_of_two(ROWS, 4, 64) || !is_power_of_two(COLUMNS, 4, 64) || !is_power_of_two(ELEMENT_BITS, 8, 16)) begin : g_bad_array
+  if (!is_power_of_two(ROWS, 4, 64) || !is_power_of_two(COLUMNS, 4, 64) ||
+      !is_power_of_two(ELEMENT_BITS, 8, 16)) begin : g_bad_array
     $error("ROWS and COLUMNS must be powers of two from 4 to 64, and ELEMENT_BITS 8 or 16");
   end
   if (!is_power_of_two(BANK_ELEMENTS, 1024, 1 << 22) || ACTIVATION_BANKS < 1 || ACTIVATION_BANKS > 16 ||
@@ -73,7 +74,7 @@ module systile_core #(
   end
   if (!is_power_of_two(WEIGHT_ROWS, 256, 65536) || !is_power_of_two(ACCUMULATOR_ROWS, 16, 4096) ||
       !is_power_of_two(PARAMETER_ROWS, 512, 4096)) begin : g_bad_depths
-    $error("Depths must be powers of two: WEIGHT_ROWS 256 to 65536, ACCUMULATOR_ROWS 16 to 4096, PARAMETER_ROWS 512 to 4096");
+    $error("Depths are powers of two: weights 256 to 65536, accumulators 16 to 4096, parameters 512 to 4096");
   end
   if (!is_power_of_two(PORT_BITS, 64, 512) || ADDRESS_BITS < 32 || ADDRESS_BITS > 64 ||
       (MULTIPLIER_BITS != 18 && MULTIPLIER_BITS != 25 && MULTIPLIER_BITS != 27)) begin : g_bad_part
@@ -96,7 +97,8 @@ module systile_core #(
   systile_registers #(
       .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
       .ACTIVATION_BANKS(ACTIVATION_BANKS), .ACTIVATION_BANK_BYTES(ACTIVATION_BANK_BYTES),
-      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS), .PORT_BITS(PORT_BITS)
+      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS),
+      .PARAMETER_ROWS(PARAMETER_ROWS), .PORT_BITS(PORT_BITS)
   ) u_registers (
       .clk_i, .rst_i(rst), .interrupt_o,
       .awvalid_i(control_awvalid_i), .awready_o(control_awready_o), .awaddr_i(control_awaddr_i),
@@ -106,7 +108,8 @@ module systile_core #(
       .rvalid_o(control_rvalid_o), .rready_i(control_rready_i), .rdata_o(control_rdata_o),
       .start_o(start), .abort_o(abort), .done_i(done),
       .code_base_o(code_base), .constants_base_o(constants_base), .variables_base_o(variables_base),
-      .code_bytes_o(code_bytes), .constants_bytes_o(constants_bytes), .variables_bytes_o(variables_bytes), .misaligned_o(misaligned),
+      .code_bytes_o(code_bytes), .constants_bytes_o(constants_bytes),
+      .variables_bytes_o(variables_bytes), .misaligned_o(misaligned),
       .fault_i(fault), .states_i(last_states), .saturated_i(saturated_total), .finished_i(finished_counts),
       .cycles_i(cycles), .busy_cycles_i(busy_cycles), .stall_cycles_i(stall_cycles));
 
@@ -116,7 +119,8 @@ module systile_core #(
       .fault_o(fault), .engine_rst_o(engine_rst), .bus_rst_o(bus_rst));
 
   systile_counters u_counters (
-      .clk_i, .clear_i(begins || bus_rst), .running_i(running), .states_i(states), .finished_i(finished), .saturated_i(saturated),
+      .clk_i, .clear_i(begins || bus_rst), .running_i(running),
+      .states_i(states), .finished_i(finished), .saturated_i(saturated),
       .states_o(last_states), .cycles_o(cycles), .busy_cycles_o(busy_cycles), .stall_cycles_o(stall_cycles),
       .finished_o(finished_counts), .saturated_o(saturated_total));
 
@@ -133,7 +137,8 @@ module systile_core #(
       .complete_o(complete), .moving_o(moving), .bus_idle_o(bus_idle), .faults_o(faults),
       .states_o(states), .finished_o(finished), .saturated_o(saturated),
       .arvalid_o, .arready_i, .araddr_o, .arlen_o, .rvalid_i, .rready_o, .rdata_i, .rresp_i,
-      .awvalid_o, .awready_i, .awaddr_o, .awlen_o, .wvalid_o, .wready_i, .wdata_o, .wstrb_o, .wlast_o, .bvalid_i, .bready_o, .bresp_i);
+      .awvalid_o, .awready_i, .awaddr_o, .awlen_o, .wvalid_o, .wready_i,
+      .wdata_o, .wstrb_o, .wlast_o, .bvalid_i, .bready_o, .bresp_i);
 endmodule
 
 `default_nettype wire

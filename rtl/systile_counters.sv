@@ -12,9 +12,9 @@ module systile_counters (
 
     output logic [     7:0] states_o,
     output logic [    47:0] cycles_o,
-    output logic [4*48-1:0] busy_cycles_o,
-    output logic [4*48-1:0] stall_cycles_o,
-    output logic [4*24-1:0] finished_o,
+    output wire  [4*48-1:0] busy_cycles_o,
+    output wire  [4*48-1:0] stall_cycles_o,
+    output wire  [4*24-1:0] finished_o,
     output wire  [    31:0] saturated_o
 );
   logic [32:0] saturated_q;
@@ -24,14 +24,25 @@ module systile_counters (
     if (running_i) begin
       cycles_o <= cycles_o + 1'b1;
       if (!saturated_q[32]) saturated_q <= saturated_q + 33'(saturated_i);
-      for (integer engine = 0; engine < 4; engine++) begin
-        if (states_o[engine*2+:2] == systile_isa_pkg::STATE_BUSY) busy_cycles_o[engine*48+:48] <= busy_cycles_o[engine*48+:48] + 1'b1;
-        if (states_o[engine*2+:2] == systile_isa_pkg::STATE_STALLED) stall_cycles_o[engine*48+:48] <= stall_cycles_o[engine*48+:48] + 1'b1;
-        if (finished_i[engine]) finished_o[engine*24+:24] <= finished_o[engine*24+:24] + 1'b1;
-      end
       states_o <= states_i;
     end
-    if (clear_i) {states_o, cycles_o, busy_cycles_o, stall_cycles_o, finished_o, saturated_q} <= '0;
+    if (clear_i) {states_o, cycles_o, saturated_q} <= '0;
+  end
+
+  for (genvar engine = 0; engine < 4; engine++) begin : g_engine
+    wire [1:0] state = states_o[engine*2+:2];
+    logic [47:0] busy_q, stalled_q;
+    logic [23:0] finished_q;
+
+    always_ff @(posedge clk_i) begin
+      if (running_i && state == systile_isa_pkg::STATE_BUSY) busy_q <= busy_q + 1'b1;
+      if (running_i && state == systile_isa_pkg::STATE_STALLED) stalled_q <= stalled_q + 1'b1;
+      if (running_i && finished_i[engine]) finished_q <= finished_q + 1'b1;
+      if (clear_i) {busy_q, stalled_q, finished_q} <= '0;
+    end
+    assign busy_cycles_o[engine*48+:48] = busy_q;
+    assign stall_cycles_o[engine*48+:48] = stalled_q;
+    assign finished_o[engine*24+:24] = finished_q;
   end
 endmodule
 

@@ -17,10 +17,21 @@ module systile_delay #(
     logic [BITS-1:0] data_q;
     always_ff @(posedge clk_i) data_q <= data_i;
     assign data_o = data_q;
-  end else begin : g_shift
+  end else if (CYCLES * BITS <= 64) begin : g_narrow
+    // The same hardware as below, which a simulator shifts as one word.
     logic [CYCLES*BITS-1:0] stages_q;
     always_ff @(posedge clk_i) stages_q <= {stages_q[(CYCLES-1)*BITS-1:0], data_i};
     assign data_o = stages_q[CYCLES*BITS-1-:BITS];
+  end else begin : g_wide
+    for (genvar stage = 0; stage < CYCLES; stage++) begin : g_stage
+      logic [BITS-1:0] data_q;
+      if (stage == 0) begin : g_first
+        always_ff @(posedge clk_i) data_q <= data_i;
+      end else begin : g_later
+        always_ff @(posedge clk_i) data_q <= g_stage[stage-1].data_q;
+      end
+    end
+    assign data_o = g_stage[CYCLES-1].data_q;
   end
 endmodule
 

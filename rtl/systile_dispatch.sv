@@ -10,9 +10,10 @@ module systile_dispatch (
     input  wire [63:0] word_i,
     input  wire        exhausted_i,
 
-    output wire  [3:0] valid_o,    // word_i, for one engine
-    input  wire  [3:0] ready_i,
-    output logic       illegal_o
+    output wire  [ 3:0] valid_o,   // for one engine
+    input  wire  [ 3:0] ready_i,
+    output wire  [63:0] word_o,
+    output logic        illegal_o
 );
   localparam integer WORDS_BITS = systile_isa_pkg::HEADER_WORDS_BITS;
 
@@ -24,22 +25,32 @@ module systile_dispatch (
   wire [3:0] operation = word_i[3:0];
   wire [WORDS_BITS-1:0] words = word_i[systile_isa_pkg::HEADER_WORDS_SHIFT+:WORDS_BITS];
   wire [1:0] engine = in_body_q ? engine_q : word_i[5:4];
-  assign valid_o = valid_i ? 4'b0001 << engine : 4'b0000;
-  assign ready_o = ready_i[engine];
+
+  wire held;
+  wire [3:0] target;
+  systile_skid #(.BITS(68)) u_word (
+      .clk_i, .rst_i, .valid_i, .ready_o, .data_i({4'b0001 << engine, word_i}),
+      .valid_o(held), .ready_i((ready_i & target) != '0), .data_o({target, word_o}));
+  assign valid_o = held ? target : 4'b0000;
 
   logic known;
   logic [9:0] field_bits;
   always_comb begin
-    known = word_i[7:6] == '0 && word_i[systile_isa_pkg::HEADER_TAKE_SHIFT-1:systile_isa_pkg::HEADER_WORDS_SHIFT+WORDS_BITS] == '0;
+    known = word_i[7:6] == '0 &&
+        word_i[systile_isa_pkg::HEADER_TAKE_SHIFT-1:systile_isa_pkg::HEADER_WORDS_SHIFT+WORDS_BITS] == '0;
     field_bits = '0;
-    case ({word_i[5:4], operation})
-      {systile_isa_pkg::ENGINE_LOAD, systile_isa_pkg::OPERATION_WORK}: field_bits = 10'(systile_isa_pkg::LOAD_BITS);
-      {systile_isa_pkg::ENGINE_MATRIX, systile_isa_pkg::OPERATION_WORK}: field_bits = 10'(systile_isa_pkg::MATRIX_BITS);
-      {systile_isa_pkg::ENGINE_VECTOR, systile_isa_pkg::OPERATION_WORK}: field_bits = 10'(systile_isa_pkg::VECTOR_BITS);
-      {systile_isa_pkg::ENGINE_VECTOR, systile_isa_pkg::OPERATION_TABLE}: field_bits = 10'(systile_isa_pkg::TABLE_BITS);
-      {systile_isa_pkg::ENGINE_STORE, systile_isa_pkg::OPERATION_WORK}: field_bits = 10'(systile_isa_pkg::TRANSFER_BITS);
-      default: known = known && operation == systile_isa_pkg::OPERATION_WAIT;
-    endcase
+    if (operation == systile_isa_pkg::OPERATION_WORK) begin
+      case (word_i[5:4])
+        systile_isa_pkg::ENGINE_LOAD: field_bits = 10'(systile_isa_pkg::LOAD_BITS);
+        systile_isa_pkg::ENGINE_MATRIX: field_bits = 10'(systile_isa_pkg::MATRIX_BITS);
+        systile_isa_pkg::ENGINE_VECTOR: field_bits = 10'(systile_isa_pkg::VECTOR_BITS);
+        systile_isa_pkg::ENGINE_STORE: field_bits = 10'(systile_isa_pkg::TRANSFER_BITS);
+      endcase
+    end else if (operation == systile_isa_pkg::OPERATION_TABLE && word_i[5:4] == systile_isa_pkg::ENGINE_VECTOR) begin
+      field_bits = 10'(systile_isa_pkg::TABLE_BITS);
+    end else if (operation != systile_isa_pkg::OPERATION_WAIT) begin
+      known = 1'b0;
+    end
   end
 
   logic [63:0] reserved_q;

@@ -72,16 +72,17 @@ module systile_engines #(
   systile_pipeline_pkg::burst_t fetch;
   wire fetch_valid, fetch_ready, code_valid, word_valid, word_ready, exhausted, dispatch_illegal;
   wire [PORT_BITS-1:0] code;
-  wire [63:0] word;
+  wire [63:0] word, queue_word;
   wire [3:0] queue_valid, queue_ready, valid, ready, moving, empty;
 
   systile_fetch #(.ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS)) u_fetch (
       .clk_i, .rst_i, .code_bytes_i,
-      .request_valid_o(fetch_valid), .request_ready_i(fetch_ready), .request_o(fetch), .beat_valid_i(code_valid), .beat_i(code),
+      .request_valid_o(fetch_valid), .request_ready_i(fetch_ready),
+      .request_o(fetch), .beat_valid_i(code_valid), .beat_i(code),
       .word_valid_o(word_valid), .word_ready_i(word_ready), .word_o(word), .exhausted_o(exhausted));
   systile_dispatch u_dispatch (
       .clk_i, .rst_i, .valid_i(word_valid), .ready_o(word_ready), .word_i(word), .exhausted_i(exhausted),
-      .valid_o(queue_valid), .ready_i(queue_ready), .illegal_o(dispatch_illegal));
+      .valid_o(queue_valid), .ready_i(queue_ready), .word_o(queue_word), .illegal_o(dispatch_illegal));
 
   for (genvar engine = 0; engine < 4; engine++) begin : g_queue
     localparam integer INSTRUCTION_BITS =
@@ -93,13 +94,14 @@ module systile_engines #(
     wire unused_elsewhere = is_table;
 
     systile_instruction_queue #(.BITS(INSTRUCTION_BITS)) u_queue (
-        .clk_i, .rst_i, .word_valid_i(queue_valid[engine]), .word_ready_o(queue_ready[engine]), .word_i(word),
+        .clk_i, .rst_i, .word_valid_i(queue_valid[engine]), .word_ready_o(queue_ready[engine]), .word_i(queue_word),
         .tokens_i(finished_o), .finished_i(finished_o[engine]),
         .valid_o(valid[engine]), .ready_i(ready[engine]), .is_table_o(is_table), .instruction_o(instruction),
         .state_o(states_o[engine*2+:2]), .moving_o(moving[engine]), .empty_o(empty[engine]));
   end
 
-  wire load_illegal, load_dram_outside, load_chip_outside, load_idle, load_write, weights_write, parameters_write, vector_write;
+  wire load_illegal, load_dram_outside, load_chip_outside, load_idle;
+  wire load_write, weights_write, parameters_write, vector_write;
   wire [3:0] read_responses;
   wire [23:0] load_address;
   wire [LANE_BITS:0] load_begin, load_end;
@@ -114,10 +116,12 @@ module systile_engines #(
       .responses_o(read_responses), .bus_idle_o(load_idle),
       .code_base_i, .constants_base_i, .variables_base_i,
       .constants_size_i(constants_bytes_i >> ELEMENT_SHIFT), .variables_size_i(variables_bytes_i >> ELEMENT_SHIFT),
-      .fetch_valid_i(fetch_valid), .fetch_ready_o(fetch_ready), .fetch_i(fetch), .code_valid_o(code_valid), .code_o(code),
+      .fetch_valid_i(fetch_valid), .fetch_ready_o(fetch_ready),
+      .fetch_i(fetch), .code_valid_o(code_valid), .code_o(code),
       .arvalid_o, .arready_i, .araddr_o, .arlen_o, .rvalid_i, .rready_o, .rdata_i, .rresp_i,
       .activations_busy_i(vector_write), .activations_write_o(load_write), .weights_write_o(weights_write),
-      .parameters_write_o(parameters_write), .address_o(load_address), .begin_o(load_begin), .end_o(load_end), .data_o(load_data));
+      .parameters_write_o(parameters_write), .address_o(load_address),
+      .begin_o(load_begin), .end_o(load_end), .data_o(load_data));
 
   wire matrix_outside, array_valid, array_ready;
   wire [23:0] array_address;
@@ -126,12 +130,16 @@ module systile_engines #(
   wire [$clog2(ACCUMULATOR_ROWS)-1:0] drain_row;
   wire [COLUMNS*ACCUMULATOR_BITS-1:0] drain_data;
   systile_matrix_engine #(
-      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
-      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .MULTIPLIER_BITS(MULTIPLIER_BITS), .ULTRA_RAM(ULTRA_RAM)
+      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
+      .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
+      .WEIGHT_ROWS(WEIGHT_ROWS), .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS),
+      .MULTIPLIER_BITS(MULTIPLIER_BITS), .ULTRA_RAM(ULTRA_RAM)
   ) u_matrix (
       .clk_i, .rst_i,
-      .valid_i(valid[1]), .ready_o(ready[1]), .instruction_i(g_queue[1].instruction), .finished_o(finished_o[1]), .outside_o(matrix_outside),
-      .weight_write_i(weights_write), .weight_row_i(load_address[LANE_BITS+:$clog2(WEIGHT_ROWS)]), .weight_data_i(load_data),
+      .valid_i(valid[1]), .ready_o(ready[1]), .instruction_i(g_queue[1].instruction),
+      .finished_o(finished_o[1]), .outside_o(matrix_outside),
+      .weight_write_i(weights_write),
+      .weight_row_i(load_address[LANE_BITS+:$clog2(WEIGHT_ROWS)]), .weight_data_i(load_data),
       .read_valid_o(array_valid), .read_ready_i(array_ready), .read_address_o(array_address), .read_data_i(array_data),
       .drain_i(drain), .drain_row_i(drain_row), .drain_data_o(drain_data));
 
@@ -140,16 +148,20 @@ module systile_engines #(
   wire [LANE_BITS:0] vector_lanes;
   wire [BITS-1:0] side_data, vector_data;
   systile_vector_engine #(
-      .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
+      .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
+      .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
       .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS), .MULTIPLIER_BITS(MULTIPLIER_BITS)
   ) u_vector (
       .clk_i, .rst_i,
       .valid_i(valid[2]), .ready_o(ready[2]), .is_table_i(g_queue[2].is_table), .instruction_i(g_queue[2].instruction),
       .finished_o(finished_o[2]), .illegal_o(vector_illegal), .outside_o(vector_outside), .saturated_o,
-      .parameter_write_i(parameters_write), .parameter_row_i(load_address[LANE_BITS+:$clog2(PARAMETER_ROWS)]), .parameter_data_i(load_data),
-      .read_valid_o(vector_read), .read_ready_i(!store_read), .read_address_o(vector_read_address), .read_data_i(side_data),
+      .parameter_write_i(parameters_write),
+      .parameter_row_i(load_address[LANE_BITS+:$clog2(PARAMETER_ROWS)]), .parameter_data_i(load_data),
+      .read_valid_o(vector_read), .read_ready_i(!store_read),
+      .read_address_o(vector_read_address), .read_data_i(side_data),
       .drain_o(drain), .drain_row_o(drain_row), .drain_data_i(drain_data),
-      .write_valid_o(vector_write), .write_address_o(vector_write_address), .write_lanes_o(vector_lanes), .write_data_o(vector_data));
+      .write_valid_o(vector_write), .write_address_o(vector_write_address),
+      .write_lanes_o(vector_lanes), .write_data_o(vector_data));
 
   wire store_dram_outside, store_chip_outside, store_idle;
   wire [1:0] write_response;
@@ -160,33 +172,43 @@ module systile_engines #(
   ) u_store (
       .clk_i, .rst_i, .bus_rst_i,
       .valid_i(valid[3]), .ready_o(ready[3]), .instruction_i(g_queue[3].instruction), .finished_o(finished_o[3]),
-      .dram_outside_o(store_dram_outside), .chip_outside_o(store_chip_outside), .response_o(write_response), .bus_idle_o(store_idle),
+      .dram_outside_o(store_dram_outside), .chip_outside_o(store_chip_outside),
+      .response_o(write_response), .bus_idle_o(store_idle),
       .variables_base_i, .variables_size_i(variables_bytes_i >> ELEMENT_SHIFT),
       .read_valid_o(store_read), .read_address_o(store_address), .read_data_i(side_data),
-      .awvalid_o, .awready_i, .awaddr_o, .awlen_o, .wvalid_o, .wready_i, .wdata_o, .wstrb_o, .wlast_o, .bvalid_i, .bready_o, .bresp_i);
+      .awvalid_o, .awready_i, .awaddr_o, .awlen_o, .wvalid_o, .wready_i,
+      .wdata_o, .wstrb_o, .wlast_o, .bvalid_i, .bready_o, .bresp_i);
 
   wire write_outside;
   systile_activation_memory #(
-      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .BANKS(ACTIVATION_BANKS), .BANK_ELEMENTS(BANK_ELEMENTS), .ULTRA_RAM(ULTRA_RAM)
+      .ROWS(ROWS), .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
+      .BANKS(ACTIVATION_BANKS), .BANK_ELEMENTS(BANK_ELEMENTS), .ULTRA_RAM(ULTRA_RAM)
   ) u_activations (
       .clk_i,
-      .array_valid_i(array_valid), .array_ready_o(array_ready), .array_address_i(array_address), .array_data_o(array_data),
-      .side_valid_i(store_read || vector_read), .side_address_i(store_read ? store_address : vector_read_address), .side_data_o(side_data),
+      .array_valid_i(array_valid), .array_ready_o(array_ready),
+      .array_address_i(array_address), .array_data_o(array_data),
+      .side_valid_i(store_read || vector_read),
+      .side_address_i(store_read ? store_address : vector_read_address), .side_data_o(side_data),
       .write_valid_i(vector_write || load_write), .write_address_i(vector_write ? vector_write_address : load_address),
       .write_begin_i(vector_write ? '0 : load_begin), .write_end_i(vector_write ? vector_lanes : load_end),
       .write_data_i(vector_write ? vector_data : load_data), .write_outside_o(write_outside));
 
+  function automatic logic answered(input logic [1:0] response, input logic [5:0] responses);
+    answered = responses[1:0] == response || responses[3:2] == response || responses[5:4] == response;
+  endfunction
+
   assign bus_idle_o = load_idle && store_idle;
 
   always_ff @(posedge clk_i) begin
-    complete_o <= !rst_i && exhausted && &empty;
+    complete_o <= !rst_i && exhausted && queue_valid == '0 && &empty;
     moving_o <= rst_i || |moving || (word_valid ? word_ready : !exhausted);
     faults_o[systile_isa_pkg::FAULT_ILLEGAL_INSTRUCTION] <= dispatch_illegal || load_illegal || vector_illegal;
     faults_o[systile_isa_pkg::FAULT_DRAM_RANGE] <= load_dram_outside || store_dram_outside;
-    faults_o[systile_isa_pkg::FAULT_CHIP_RANGE] <= load_chip_outside || matrix_outside || vector_outside || store_chip_outside || write_outside;
+    faults_o[systile_isa_pkg::FAULT_CHIP_RANGE] <=
+        load_chip_outside || matrix_outside || vector_outside || store_chip_outside || write_outside;
     faults_o[systile_isa_pkg::FAULT_DEADLOCK] <= 1'b0;
-    faults_o[systile_isa_pkg::FAULT_SLAVE_ERROR] <= read_responses[1:0] == SLVERR || read_responses[3:2] == SLVERR || write_response == SLVERR;
-    faults_o[systile_isa_pkg::FAULT_DECODE_ERROR] <= read_responses[1:0] == DECERR || read_responses[3:2] == DECERR || write_response == DECERR;
+    faults_o[systile_isa_pkg::FAULT_SLAVE_ERROR] <= answered(SLVERR, {read_responses, write_response});
+    faults_o[systile_isa_pkg::FAULT_DECODE_ERROR] <= answered(DECERR, {read_responses, write_response});
   end
 endmodule
 

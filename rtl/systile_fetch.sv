@@ -38,10 +38,11 @@ module systile_fetch #(
   always_comb begin
     request_o = '0;
     request_o.block = {burst_q, BURST_SHIFT'(0)} >> ELEMENT_SHIFT;
-    request_o.last = is_last_q ? 10'(last_byte_q[BURST_SHIFT-1:ELEMENT_SHIFT]) : 10'(BURST_BEATS * PORT_BITS / ELEMENT_BITS - 1);
+    request_o.last =
+        is_last_q ? 10'(last_byte_q[BURST_SHIFT-1:ELEMENT_SHIFT]) : 10'(BURST_BEATS * PORT_BITS / ELEMENT_BITS - 1);
   end
 
-  wire beat_valid, word_ready, unused_ready, unused_empty;
+  wire beat_valid, word_ready, beat_ready, unused_empty;
   wire [PORT_BITS-1:0] beat;
   wire reads = beat_valid && word_ready && !all_read_q;
   wire frees = reads && word_index_q == 3'(BEAT_WORDS - 1);
@@ -49,10 +50,12 @@ module systile_fetch #(
   wire unused_bytes = last_byte_q[0];
 
   systile_fifo #(.BITS(PORT_BITS), .DEPTH(BUFFERED_BEATS)) u_beats (
-      .clk_i, .rst_i, .valid_i(beat_valid_i), .ready_o(unused_ready), .data_i(beat_i),
-      .valid_o(beat_valid), .ready_i(word_ready && word_index_q == 3'(BEAT_WORDS - 1)), .data_o(beat), .empty_o(unused_empty));
+      .clk_i, .rst_i, .valid_i(beat_valid_i), .ready_o(beat_ready), .data_i(beat_i),
+      .valid_o(beat_valid), .ready_i(word_ready && word_index_q == 3'(BEAT_WORDS - 1)),
+      .data_o(beat), .empty_o(unused_empty));
   systile_skid #(.BITS(64)) u_word (
-      .clk_i, .rst_i, .valid_i(beat_valid && !all_read_q), .ready_o(word_ready), .data_i(beat[(32'(word_index_q) % BEAT_WORDS)*64+:64]),
+      .clk_i, .rst_i, .valid_i(beat_valid && !all_read_q),
+      .ready_o(word_ready), .data_i(beat[(32'(word_index_q) % BEAT_WORDS)*64+:64]),
       .valid_o(word_valid_o), .ready_i(word_ready_i), .data_o(word_o));
   assign exhausted_o = all_read_q && !word_valid_o;
 
@@ -76,6 +79,12 @@ module systile_fetch #(
       {all_asked_q, all_read_q} <= {2{code_bytes_i[31:3] == '0}};
     end
   end
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && beat_valid_i) beat_has_room : assert (beat_ready);
+  end
+`endif
 endmodule
 
 `default_nettype wire

@@ -88,9 +88,17 @@ module systile_instruction_queue #(
   end
 
   wire busy = under_way_q != '0;
-  assign state_o  = busy ? systile_isa_pkg::STATE_BUSY : complete_q ? systile_isa_pkg::STATE_STALLED : systile_isa_pkg::STATE_IDLE;
+  assign state_o  =
+      busy ? systile_isa_pkg::STATE_BUSY : complete_q ? systile_isa_pkg::STATE_STALLED : systile_isa_pkg::STATE_IDLE;
   assign moving_o = busy || gathers || issues;
   assign empty_o  = stored_empty && !word_valid && !in_body_q && !complete_q && !busy;
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && finished_i) finishes_only_what_started : assert (busy);
+    if (!rst_i && starts) under_way_does_not_wrap : assert (under_way_q != '1);
+  end
+`endif
 endmodule
 
 `default_nettype wire

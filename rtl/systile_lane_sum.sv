@@ -57,7 +57,8 @@ module systile_lane_sum #(
     if (loads_weight_i) weight_q <= {row_i, weight_q[WEIGHT_WORD_BITS-1:ELEMENT_BITS]};
     if (loads_bias_i) bias_q <= {row_i, bias_q[ACCUMULATOR_BITS-1:ELEMENT_BITS]};
 
-    value_q <= real_i ? VALUE_BITS'($signed(element_i)) - VALUE_BITS'($signed(zero_i)) : {pad_lowest_i, ELEMENT_BITS'(0)};
+    value_q <=
+        real_i ? VALUE_BITS'($signed(element_i)) - VALUE_BITS'($signed(zero_i)) : {pad_lowest_i, ELEMENT_BITS'(0)};
   end
   wire unused_product = ^product;
 endmodule

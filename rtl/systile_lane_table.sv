@@ -25,7 +25,7 @@ module systile_lane_table #(
   wire unused_entry = write_entry_i[9];
 
   systile_ram #(.ROWS(1 << INDEX_BITS), .LANE_BITS(ENTRY_BITS)) u_ram (
-      .clk_i, .write_i, .write_row_i(write_entry_i[INDEX_BITS-1:0]), .write_data_i,
+      .clk_i, .write_i, .write_lanes_i(1'b1), .write_row_i(write_entry_i[INDEX_BITS-1:0]), .write_data_i,
       .read_i(use_i), .read_row_i(level_i[LEVEL_BITS-1-:INDEX_BITS]), .read_data_o(entry));
 
   always_ff @(posedge clk_i) begin

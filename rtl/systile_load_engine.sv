@@ -67,11 +67,14 @@ module systile_load_engine #(
 
   wire [1:0] wanted = burst.closes_instruction ? 2'b11 : 2'b01 << turn_q;
   wire burst_ready = (wanted & ~(port_ready & {!fetch_valid_i, 1'b1})) == 2'b00;
+  wire [ADDRESS_BITS-1:0] data_base =
+      burst.buffer == systile_isa_pkg::BUFFER_CONSTANTS ? constants_base_i : variables_base_i;
   assign fetch_ready_o = port_ready[1];
   assign bus_idle_o = &port_idle;
 
   systile_burst_splitter #(.BLOCK_ELEMENTS(BLOCK_ELEMENTS)) u_splitter (
-      .clk_i, .rst_i, .valid_i, .ready_o, .instruction_i, .variables_size_i, .constants_size_i, .outside_o(dram_outside_o),
+      .clk_i, .rst_i, .valid_i, .ready_o, .instruction_i,
+      .variables_size_i, .constants_size_i, .outside_o(dram_outside_o),
       .burst_valid_o(burst_valid), .burst_ready_i(burst_ready), .burst_o(burst));
 
   wire [1:0] word_valid, ended;
@@ -92,19 +95,21 @@ module systile_load_engine #(
     logic [5:0] ends_q;  // instructions whose end this port has passed, and the other has not
     assign ended[port] = ends_q != '0;
 
-    systile_read_port #(.COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS)) u_port (
+    systile_read_port #(
+        .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS)
+    ) u_port (
         .clk_i, .rst_i(bus_rst_i),
         .valid_i(fetches || (burst_valid && burst_ready && wanted[port])), .ready_o(port_ready[port]),
         .burst_i(fetches ? fetch_i : burst), .is_code_i(fetches), .is_empty_i(!fetches && turn_q != port),
-        .base_i(fetches ? code_base_i : burst.buffer == systile_isa_pkg::BUFFER_CONSTANTS ? constants_base_i : variables_base_i),
-        .idle_o(port_idle[port]),
+        .base_i(fetches ? code_base_i : data_base), .idle_o(port_idle[port]),
         .arvalid_o(arvalid_o[port]), .arready_i(arready_i[port]),
         .araddr_o(araddr_o[port*ADDRESS_BITS+:ADDRESS_BITS]), .arlen_o(arlen_o[port*8+:8]),
         .rvalid_i(rvalid_i[port]), .rready_o(rready_o[port]), .rdata_i(rdata_i[port*PORT_BITS+:PORT_BITS]),
         .rresp_i(rresp_i[port*2+:2]), .response_o(responses_o[port*2+:2]),
         .code_valid_o(code_valid), .code_o(code),
         .word_valid_o(word_valid[port]), .word_ready_i(taken[port]), .word_is_empty_o(is_empty), .word_closes_o(closes),
-        .word_memory_o(memory), .word_address_o(address), .word_begin_o(lane_begin), .word_end_o(lane_end), .word_o(word));
+        .word_memory_o(memory), .word_address_o(address),
+        .word_begin_o(lane_begin), .word_end_o(lane_end), .word_o(word));
 
     always_ff @(posedge clk_i) ends_q <= rst_i ? '0 : ends_q + 6'(taken[port] && closes) - 6'(finishes);
   end
@@ -127,11 +132,18 @@ module systile_load_engine #(
       data_o <= chosen ? g_port[1].word : g_port[0].word;
     end
     finished_o <= finishes;
-    illegal_o <= valid_i && (instruction_i.buffer > systile_isa_pkg::BUFFER_CONSTANTS || instruction_i.memory > systile_isa_pkg::MEMORY_PARAMETERS);
+    illegal_o <= valid_i && (instruction_i.buffer > systile_isa_pkg::BUFFER_CONSTANTS ||
+                             instruction_i.memory > systile_isa_pkg::MEMORY_PARAMETERS);
     chip_outside_o <= (weights_write_o && !(whole_row && address_o < 24'(WEIGHT_ROWS * COLUMNS))) ||
         (parameters_write_o && !(whole_row && address_o < 24'(PARAMETER_ROWS * COLUMNS)));
     if (rst_i) {turn_q, favour_q, activations_write_o, weights_write_o, parameters_write_o} <= '0;
   end
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i) end_counts_do_not_wrap : assert (g_port[0].ends_q != '1 && g_port[1].ends_q != '1);
+  end
+`endif
 endmodule
 
 `default_nettype wire

@@ -43,7 +43,7 @@ module systile_matrix_engine #(
   localparam integer CELLS = COLUMNS / PACK;
   localparam integer SUM_BITS = 2 * ELEMENT_BITS + $clog2(ROWS);
   localparam integer ROW_BITS = $clog2(ACCUMULATOR_ROWS);
-  localparam integer READ_LATENCY = systile_pipeline_pkg::READ_LATENCY;
+  localparam integer READ_LATENCY = systile_pipeline_pkg::ARRAY_READ_LATENCY;
   // Counted from the read.
   localparam integer ARRAY_ENTRY = READ_LATENCY + 1;
   localparam integer FIRST_SUM = ARRAY_ENTRY + CHAIN + ROWS / CHAIN + 2;
@@ -78,7 +78,7 @@ module systile_matrix_engine #(
   wire [ROWS-1:0] mask;
   wire [ELEMENT_BITS-1:0] pad_value;
   logic [ROWS*ELEMENT_BITS-1:0] activations_q;
-  systile_window_mask #(.LANES(ROWS), .ELEMENTS(ACTIVATION_ELEMENTS)) u_mask (
+  systile_window_mask #(.LANES(ROWS), .ELEMENTS(ACTIVATION_ELEMENTS), .LATENCY(READ_LATENCY)) u_mask (
       .clk_i, .valid_i(goes), .read_i(step.read), .mask_o(mask), .outside_o(read_outside));
   systile_delay #(.BITS(ELEMENT_BITS), .CYCLES(READ_LATENCY)) u_pad (
       .clk_i, .data_i(step.pad_value[ELEMENT_BITS-1:0]), .data_o(pad_value));
@@ -88,7 +88,8 @@ module systile_matrix_engine #(
   always_ff @(posedge clk_i) begin
     recent_q <= {recent_q[1:0], goes};
     for (integer row = 0; row < ROWS; row++) begin
-      activations_q[row*ELEMENT_BITS+:ELEMENT_BITS] <= mask[row] ? read_data_i[row*ELEMENT_BITS+:ELEMENT_BITS] : pad_value;
+      activations_q[row*ELEMENT_BITS+:ELEMENT_BITS] <=
+          mask[row] ? read_data_i[row*ELEMENT_BITS+:ELEMENT_BITS] : pad_value;
     end
   end
 
@@ -103,7 +104,8 @@ module systile_matrix_engine #(
   logic [1:0] bank_q;
   logic accumulate_q, closes_q, row_outside_q;
   wire [12:0] next_row = row_q + 1'b1;
-  wire [12:0] tile_start = step.opens_instruction ? 13'(step.accumulator_row) : step.opens_group ? next_row : group_row_q;
+  wire [12:0] tile_start =
+      step.opens_instruction ? 13'(step.accumulator_row) : step.opens_group ? next_row : group_row_q;
 
   always_ff @(posedge clk_i) begin
     if (goes) row_q <= step.opens_tile ? tile_start : next_row;
@@ -121,7 +123,8 @@ module systile_matrix_engine #(
     wire [ROW_BITS-1:0] row;
     if (stage == 0) begin : g_head
       systile_delay #(.BITS(4 + ROW_BITS), .CYCLES(FIRST_SUM - 3)) u_delay (
-          .clk_i, .data_i({bank_q, accumulate_q ? bank_q : 2'b00, row_q[ROW_BITS-1:0]}), .data_o({bank, kept_bank, row}));
+          .clk_i, .data_i({bank_q, accumulate_q ? bank_q : 2'b00, row_q[ROW_BITS-1:0]}),
+          .data_o({bank, kept_bank, row}));
     end else begin : g_tail
       systile_delay #(.BITS(4 + ROW_BITS)) u_delay (
           .clk_i, .data_i({g_control[stage-1].bank, g_control[stage-1].kept_bank, g_control[stage-1].row}),
@@ -136,11 +139,22 @@ module systile_matrix_engine #(
         .LANES(PACK), .ROWS(ACCUMULATOR_ROWS), .SUM_BITS(SUM_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS)
     ) u_accumulator (
         .clk_i,
-        .read_i(g_control[column].kept_bank), .read_row_i(g_control[column].row), .keep_i(g_control[column+1].kept_bank),
+        .read_i(g_control[column].kept_bank),
+        .read_row_i(g_control[column].row), .keep_i(g_control[column+1].kept_bank),
         .sums_i(sums[column*PACK*SUM_BITS+:PACK*SUM_BITS]),
         .write_i(g_control[column+3].bank), .write_row_i(g_control[column+3].row),
         .drain_i, .drain_row_i, .drain_data_o(drain_data_o[column*PACK*ACCUMULATOR_BITS+:PACK*ACCUMULATOR_BITS]));
   end
+
+`ifndef SYNTHESIS
+  for (genvar ahead = 1; ahead <= 3; ahead++) begin : g_hazard
+    always_ff @(posedge clk_i) begin
+      if (!rst_i && (g_control[0].kept_bank & g_control[ahead].bank) != '0) begin
+        row_is_read_after_its_write : assert (g_control[0].row != g_control[ahead].row);
+      end
+    end
+  end
+`endif
 endmodule
 
 `default_nettype wire

@@ -26,11 +26,21 @@ module systile_matrix_sequencer #(
   typedef struct packed {
     systile_pipeline_pkg::matrix_step_t origin;
     logic [15:0] columns_m1, rows_m1, stride_y;
+    logic [1:0] single;  // whether there is one row, and one column
     logic [23:0] column_step, row_step;
   } tile_t;
 
   systile_isa_pkg::window_t window;
   assign window = instruction_i.window;
+
+  // The loops need a cycle to find which of a new instruction's counts are one.
+  wire [19:0] chunks_m1 = 20'(window.channels_m1[21:ROW_BITS]);
+  logic decoded_q;
+  logic [3:0] single_q;
+  always_ff @(posedge clk_i) begin
+    decoded_q <= valid_i && !ready_o && !rst_i;
+    single_q  <= {instruction_i.groups_m1 == '0, window.taps_y_m1 == '0, window.taps_x_m1 == '0, chunks_m1 == '0};
+  end
 
   // Tiles: chunks of channels, then taps across, taps down, and groups.
   wire [3:0] first, last;
@@ -40,19 +50,24 @@ module systile_matrix_sequencer #(
   logic announced_q;  // tile_q holds a tile that has yet to enter the two queues
   wire weights_ready, tiles_ready;
   wire forward = !announced_q || (weights_ready && tiles_ready);
-  wire advance = valid_i && forward;
+  wire advance = decoded_q && forward;
   wire [ROW_BITS-1:0] rows_m1 = last[0] ? window.channels_m1[ROW_BITS-1:0] : '1;
 
   systile_loop_nest #(.LEVELS(4), .BITS(20)) u_tiles (
-      .clk_i, .rst_i, .advance_i(advance), .first_o(first), .last_o(last),
-      .counts_m1_i({20'(instruction_i.groups_m1), 20'(window.taps_y_m1), 20'(window.taps_x_m1), 20'(window.channels_m1 >> ROW_BITS)}));
+      .clk_i, .rst_i, .single_i(single_q), .advance_i(advance), .first_o(first), .last_o(last),
+      .counts_m1_i({20'(instruction_i.groups_m1), 20'(window.taps_y_m1), 20'(window.taps_x_m1), chunks_m1}));
   systile_loop_offset #(.LEVELS(2)) u_dx (
       .clk_i, .rst_i, .steps_i({window.tap_x_step, 24'(ROWS)}), .last_i(last[1:0]), .advance_i(advance), .offset_o(dx));
   systile_loop_offset #(.LEVELS(1)) u_tap_row (
-      .clk_i, .rst_i, .steps_i(window.tap_y_step), .last_i(last[2]), .advance_i(advance && &last[1:0]), .offset_o(tap_row));
+      .clk_i, .rst_i, .steps_i(window.tap_y_step), .last_i(last[2]),
+      .advance_i(advance && &last[1:0]), .offset_o(tap_row));
   systile_loop_offset #(.LEVELS(1), .BITS(16)) u_dy (
       .clk_i, .rst_i, .steps_i(window.dilation_y), .last_i(last[2]), .advance_i(advance && &last[1:0]), .offset_o(dy));
-  assign ready_o = forward && &last;
+  assign ready_o = advance && &last;
+
+  function automatic logic is_few(input logic [15:0] count_m1);
+    is_few = count_m1[15:2] == '0 && count_m1[1:0] != 2'd3;
+  endfunction
 
   tile_t tile_d, tile_q;
   logic [16:0] weight_row_q;
@@ -70,13 +85,14 @@ module systile_matrix_sequencer #(
     tile_d.origin.accumulator_row = instruction_i.accumulator_row;
     tile_d.origin.accumulator_bank = instruction_i.accumulator_bank;
     tile_d.origin.accumulate = instruction_i.accumulate || !(&first[2:0]);
-    tile_d.origin.needs_gap = &first || (window.rows_m1 < 16'd3 && window.columns_m1 < 16'd3);
+    tile_d.origin.needs_gap = &first || (is_few(window.rows_m1) && is_few(window.columns_m1));
     tile_d.origin.opens_tile = 1'b1;
     tile_d.origin.opens_group = &first[2:0];
     tile_d.origin.opens_instruction = &first;
     tile_d.origin.closes_instruction = &last;
     tile_d.columns_m1 = window.columns_m1;
     tile_d.rows_m1 = window.rows_m1;
+    tile_d.single = {window.rows_m1 == '0, window.columns_m1 == '0};
     tile_d.stride_y = window.stride_y;
     tile_d.column_step = window.column_step;
     tile_d.row_step = window.row_step;
@@ -84,7 +100,7 @@ module systile_matrix_sequencer #(
 
   always_ff @(posedge clk_i) begin
     if (forward) begin
-      announced_q <= valid_i;
+      announced_q <= decoded_q;
       tile_q <= tile_d;
       weight_row_q <= 17'(instruction_i.weight_row) + weight_offset_q;
       rows_m1_q <= rows_m1;
@@ -111,14 +127,16 @@ module systile_matrix_sequencer #(
   wire [23:0] position, x;
   wire [15:0] y;
   systile_loop_nest #(.LEVELS(2)) u_positions (
-      .clk_i, .rst_i, .counts_m1_i({tile.rows_m1, tile.columns_m1}), .advance_i(moves),
+      .clk_i, .rst_i, .counts_m1_i({tile.rows_m1, tile.columns_m1}), .single_i(tile.single), .advance_i(moves),
       .first_o(position_first), .last_o(position_last));
   systile_loop_offset #(.LEVELS(2)) u_position (
-      .clk_i, .rst_i, .steps_i({tile.row_step, tile.column_step}), .last_i(position_last), .advance_i(moves), .offset_o(position));
+      .clk_i, .rst_i, .steps_i({tile.row_step, tile.column_step}),
+      .last_i(position_last), .advance_i(moves), .offset_o(position));
   systile_loop_offset #(.LEVELS(1)) u_x (
       .clk_i, .rst_i, .steps_i(tile.column_step), .last_i(position_last[0]), .advance_i(moves), .offset_o(x));
   systile_loop_offset #(.LEVELS(1), .BITS(16)) u_y (
-      .clk_i, .rst_i, .steps_i(tile.stride_y), .last_i(position_last[1]), .advance_i(moves && position_last[0]), .offset_o(y));
+      .clk_i, .rst_i, .steps_i(tile.stride_y), .last_i(position_last[1]),
+      .advance_i(moves && position_last[0]), .offset_o(y));
 
   systile_pipeline_pkg::matrix_step_t step;
   always_comb begin

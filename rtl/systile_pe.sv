@@ -1,5 +1,5 @@
-// One cell of the array: a multiplier with the weight in use and the next one behind it. The activation and
-// the two flags move on to the right after one cycle; the sum moves down three cycles after the activation came.
+// One cell of the array: a multiplier with the weight in use and the next one behind it. The sum moves down two
+// cycles after the activation came.
 `default_nettype none
 
 module systile_pe #(
@@ -10,16 +10,13 @@ module systile_pe #(
 ) (
     input wire clk_i,
 
-    input  wire  [ELEMENT_BITS-1:0] activation_i,
-    input  wire                     load_i,        // take weight_i as the next weight
-    input  wire                     swap_i,        // use the next weight, from this activation on
-    output logic [ELEMENT_BITS-1:0] activation_o,
-    output logic                    load_o,
-    output logic                    swap_o,
+    input wire                   load_i,    // take weight_i as the next weight
+    input wire [WEIGHT_BITS-1:0] weight_i,
+    input wire                   swap_i,    // use the next weight, from the next cycle's activation on
 
-    input  wire  [WEIGHT_BITS-1:0] weight_i,
-    input  wire  [   SUM_BITS-1:0] sum_i,
-    output logic [   SUM_BITS-1:0] sum_o
+    input  wire  [ELEMENT_BITS-1:0] activation_i,
+    input  wire  [    SUM_BITS-1:0] sum_i,
+    output logic [    SUM_BITS-1:0] sum_o
 );
   localparam integer FACTOR_BITS = PACK_SHIFT != 0 ? PACK_SHIFT + 9 : WEIGHT_BITS;
 
@@ -36,12 +33,9 @@ module systile_pe #(
 
   always_ff @(posedge clk_i) begin
     sum_o <= sum_i + product_q;
-    product_q <= factor_q * $signed(activation_o);
+    product_q <= factor_q * $signed(activation_i);
     if (swap_i) factor_q <= next_factor;
     if (load_i) next_weight_q <= weight_i;
-    activation_o <= activation_i;
-    load_o <= load_i;
-    swap_o <= swap_i;
   end
 endmodule
 

@@ -2,8 +2,9 @@
 `default_nettype none
 
 package systile_pipeline_pkg;
-  // From an accepted read of the activation memory to its data.
-  localparam integer READ_LATENCY = 6;
+  // From an accepted read of the activation memory to its data, on each of its two read ports.
+  localparam integer ARRAY_READ_LATENCY = 6;
+  localparam integer SIDE_READ_LATENCY = 7;
 
   // One read of a window, with all that decides which of its lanes are padding.
   typedef struct packed {
@@ -98,6 +99,11 @@ package systile_pipeline_pkg;
     logic [1:0] memory;
     logic closes_instruction;
   } burst_t;
+
+  // Whether two positions in a block lie in the same aligned unit, whose size is a power of two.
+  function automatic logic in_one_unit(input logic [9:0] first, input logic [9:0] last, input logic [9:0] unit);
+    in_one_unit = ((first ^ last) & ~(unit - 1'b1)) == '0;
+  endfunction
 endpackage
 
 `default_nettype wire

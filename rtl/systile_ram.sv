@@ -1,5 +1,5 @@
-// A RAM with one write port, enabled lane by lane, and one registered read port. A read of the row being
-// written returns the old contents.
+// A RAM with one write port and one registered read port. With several lanes, a row may be read while some of its
+// lanes are written, and gives its old contents. With one lane, such a read is undefined on an FPGA.
 `default_nettype none
 
 module systile_ram #(
@@ -10,7 +10,8 @@ module systile_ram #(
 ) (
     input wire clk_i,
 
-    input wire [          LANES-1:0] write_i,
+    input wire                       write_i,
+    input wire [          LANES-1:0] write_lanes_i,
     input wire [   $clog2(ROWS)-1:0] write_row_i,
     input wire [LANES*LANE_BITS-1:0] write_data_i,
 
@@ -18,24 +19,29 @@ module systile_ram #(
     input  wire  [   $clog2(ROWS)-1:0] read_row_i,
     output logic [LANES*LANE_BITS-1:0] read_data_o
 );
-  // An attribute cannot portably depend on a parameter, hence the two copies.
-  if (ULTRA != 0) begin : g_ultra
+  // An attribute cannot portably depend on a parameter, hence the three declarations.
+  if (ULTRA != 0) begin : g_storage
     (* ram_style = "ultra" *) logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
-    always_ff @(posedge clk_i) begin
-      if (read_i) read_data_o <= rows_q[read_row_i];
-      for (integer lane = 0; lane < LANES; lane++) begin
-        if (write_i[lane]) rows_q[write_row_i][lane*LANE_BITS+:LANE_BITS] <= write_data_i[lane*LANE_BITS+:LANE_BITS];
-      end
-    end
-  end else begin : g_inferred
+  end else if (LANES == 1) begin : g_storage
+    (* no_rw_check *) logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
+  end else begin : g_storage
     logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
-    always_ff @(posedge clk_i) begin
-      if (read_i) read_data_o <= rows_q[read_row_i];
+  end
+
+  // The write is blocking, which is safe because the only read comes before it. A non-blocking one would make
+  // a simulator queue and test every lane in every cycle.
+  /* verilator lint_off BLKSEQ */
+  always_ff @(posedge clk_i) begin
+    if (read_i) read_data_o <= g_storage.rows_q[read_row_i];
+    if (write_i) begin
       for (integer lane = 0; lane < LANES; lane++) begin
-        if (write_i[lane]) rows_q[write_row_i][lane*LANE_BITS+:LANE_BITS] <= write_data_i[lane*LANE_BITS+:LANE_BITS];
+        if (write_lanes_i[lane]) begin
+          g_storage.rows_q[write_row_i][lane*LANE_BITS+:LANE_BITS] = write_data_i[lane*LANE_BITS+:LANE_BITS];
+        end
       end
     end
   end
+  /* verilator lint_on BLKSEQ */
 endmodule
 
 `default_nettype wire

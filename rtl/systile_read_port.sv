@@ -29,8 +29,8 @@ module systile_read_port #(
     input  wire [             1:0] rresp_i,
     output wire [             1:0] response_o,  // OKAY unless a beat has just failed
 
-    output wire                 code_valid_o,  // never refused
-    output wire [PORT_BITS-1:0] code_o,
+    output logic                 code_valid_o,  // never refused
+    output logic [PORT_BITS-1:0] code_o,
 
     output logic                            word_valid_o,
     input  wire                             word_ready_i,
@@ -57,27 +57,31 @@ module systile_read_port #(
       .valid_o(arvalid_o), .ready_i(arready_i), .address_o(araddr_o), .length_o(arlen_o));
   wire unused_buffer = ^burst_i.buffer;
 
-  wire pending, is_code, is_empty, closes, is_last, moves;
+  wire pending, is_code, is_empty, closes, single, is_last, moves;
   wire [23:0] chip_block;
   wire [9:0] first, last, position, piece_end;
   wire [1:0] memory;
   wire queued, queued_ready;
-  wire [48:0] queued_burst;
+  wire [49:0] queued_burst;
   wire queue_empty;
-  systile_fifo #(.BITS(49), .DEPTH(16)) u_queue (
+  wire is_one_piece = systile_pipeline_pkg::in_one_unit(burst_i.first, burst_i.last, 10'(PIECE));
+  systile_fifo #(.BITS(50), .DEPTH(16)) u_queue (
       .clk_i, .rst_i, .valid_i(valid_i && address_ready), .ready_o(pending_ready),
-      .data_i({is_code_i, is_empty_i, burst_i.closes_instruction, burst_i.memory, burst_i.chip_block, burst_i.first, burst_i.last}),
+      .data_i({is_code_i, is_empty_i, burst_i.closes_instruction, burst_i.memory, burst_i.chip_block,
+               burst_i.first, burst_i.last, is_one_piece}),
       .valid_o(queued), .ready_i(queued_ready), .data_o(queued_burst), .empty_o(queue_empty));
-  systile_skid #(.BITS(49)) u_pending (
+  systile_skid #(.BITS(50)) u_pending (
       .clk_i, .rst_i, .valid_i(queued), .ready_o(queued_ready), .data_i(queued_burst),
-      .valid_o(pending), .ready_i(moves && (is_last || is_empty)), .data_o({is_code, is_empty, closes, memory, chip_block, first, last}));
+      .valid_o(pending), .ready_i(moves && (is_last || is_empty)),
+      .data_o({is_code, is_empty, closes, memory, chip_block, first, last, single}));
   assign pending_empty = queue_empty && !pending;
 
   systile_span_walker #(.UNIT(PIECE)) u_pieces (
-      .clk_i, .rst_i, .first_i(first), .last_i(last), .advance_i(moves && !is_empty),
+      .clk_i, .rst_i, .first_i(first), .last_i(last), .single_i(single), .advance_i(moves && !is_empty),
       .position_o(position), .end_o(piece_end), .is_last_o(is_last));
 
   wire beat_valid;
+  wire [PORT_BITS-1:0] beat;
   wire [1:0] response;
   wire ends_beat = is_last || (position | 10'(PIECE - 1) | ~10'(BEAT - 1)) == '1;
   wire ends_word = is_last || (position | 10'(PIECE - 1) | ~10'(COLUMNS - 1)) == '1;
@@ -86,9 +90,10 @@ module systile_read_port #(
 
   systile_skid #(.BITS(PORT_BITS + 2)) u_beat (
       .clk_i, .rst_i, .valid_i(rvalid_i), .ready_o(rready_o), .data_i({rresp_i, rdata_i}),
-      .valid_o(beat_valid), .ready_i(takes_beat), .data_o({response, code_o}));
-  assign response_o   = beat_valid ? response : 2'b00;
-  assign code_valid_o = takes_beat && is_code;
+      .valid_o(beat_valid), .ready_i(takes_beat), .data_o({response, beat}));
+  assign response_o = beat_valid ? response : 2'b00;
+
+  always_ff @(posedge clk_i) {code_valid_o, code_o} <= {takes_beat && is_code, beat};
 
   wire [9:0] piece_in_beat = position % 10'(BEAT) / 10'(PIECE);
   wire [9:0] piece_in_word = position % 10'(COLUMNS) / 10'(PIECE);
@@ -97,9 +102,9 @@ module systile_read_port #(
   wire unused_end = ^piece_end;
 
   always_comb begin
-    piece = code_o[PIECE_BITS-1:0];
+    piece = beat[PIECE_BITS-1:0];
     for (integer index = 1; index < BEAT / PIECE; index++) begin
-      if (piece_in_beat == 10'(index)) piece = code_o[index*PIECE_BITS+:PIECE_BITS];
+      if (piece_in_beat == 10'(index)) piece = beat[index*PIECE_BITS+:PIECE_BITS];
     end
   end
 

@@ -72,49 +72,52 @@ module systile_registers #(
   logic [31:0] write_data_q;
   logic [3:0] write_strobes_q;
   wire writes_low_byte = writing_q && write_strobes_q[0];
+  wire [1:0] toggled =
+      writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_INTERRUPT_STATUS ? write_data_q[1:0] : 2'b00;
   wire unused_addresses = ^{awaddr_i[1:0], araddr_i[1:0]};
 
   assign wready_o  = awready_o;
   assign arready_o = !reading_q && !rvalid_o;
 
-  logic [31:0] read_data;
-  always_comb begin
-    case (read_address_q)
-      systile_isa_pkg::REGISTER_CONTROL: read_data = {28'b0, done_q, !start_o, done_q, start_o};
-      systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT: read_data = 32'(global_interrupt_q);
-      systile_isa_pkg::REGISTER_INTERRUPT_ENABLE: read_data = 32'(interrupt_enable_q);
-      systile_isa_pkg::REGISTER_INTERRUPT_STATUS: read_data = 32'(interrupt_status_q);
-      systile_isa_pkg::REGISTER_MAGIC: read_data = systile_isa_pkg::SYSTILE_MAGIC;
-      systile_isa_pkg::REGISTER_ISA_VERSION: read_data = systile_isa_pkg::ISA_VERSION;
-      systile_isa_pkg::REGISTER_ROWS: read_data = ROWS;
-      systile_isa_pkg::REGISTER_COLUMNS: read_data = COLUMNS;
-      systile_isa_pkg::REGISTER_ELEMENT_BITS: read_data = ELEMENT_BITS;
-      systile_isa_pkg::REGISTER_ACTIVATION_BANKS: read_data = ACTIVATION_BANKS;
-      systile_isa_pkg::REGISTER_ACTIVATION_BANK_BYTES: read_data = ACTIVATION_BANK_BYTES;
-      systile_isa_pkg::REGISTER_WEIGHT_ROWS: read_data = WEIGHT_ROWS;
-      systile_isa_pkg::REGISTER_ACCUMULATOR_ROWS: read_data = ACCUMULATOR_ROWS;
-      systile_isa_pkg::REGISTER_PARAMETER_ROWS: read_data = PARAMETER_ROWS;
-      systile_isa_pkg::REGISTER_PORT_BITS: read_data = PORT_BITS;
-      systile_isa_pkg::REGISTER_FAULT: read_data = 32'(fault_i);
-      systile_isa_pkg::REGISTER_ENGINE_STATES: read_data = 32'(states_i);
-      systile_isa_pkg::REGISTER_SATURATED: read_data = saturated_i;
-      systile_isa_pkg::REGISTER_CYCLES: read_data = cycles_i[31:0];
-      systile_isa_pkg::REGISTER_CYCLES + 12'd4: read_data = 32'(cycles_i[47:32]);
-      default: read_data = '0;
+  function automatic logic [31:0] value_at(input logic [11:0] address);
+    case (address)
+      systile_isa_pkg::REGISTER_CONTROL: value_at = {28'b0, done_q, !start_o, done_q, start_o};
+      systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT: value_at = 32'(global_interrupt_q);
+      systile_isa_pkg::REGISTER_INTERRUPT_ENABLE: value_at = 32'(interrupt_enable_q);
+      systile_isa_pkg::REGISTER_INTERRUPT_STATUS: value_at = 32'(interrupt_status_q);
+      systile_isa_pkg::REGISTER_MAGIC: value_at = systile_isa_pkg::SYSTILE_MAGIC;
+      systile_isa_pkg::REGISTER_ISA_VERSION: value_at = systile_isa_pkg::ISA_VERSION;
+      systile_isa_pkg::REGISTER_ROWS: value_at = ROWS;
+      systile_isa_pkg::REGISTER_COLUMNS: value_at = COLUMNS;
+      systile_isa_pkg::REGISTER_ELEMENT_BITS: value_at = ELEMENT_BITS;
+      systile_isa_pkg::REGISTER_ACTIVATION_BANKS: value_at = ACTIVATION_BANKS;
+      systile_isa_pkg::REGISTER_ACTIVATION_BANK_BYTES: value_at = ACTIVATION_BANK_BYTES;
+      systile_isa_pkg::REGISTER_WEIGHT_ROWS: value_at = WEIGHT_ROWS;
+      systile_isa_pkg::REGISTER_ACCUMULATOR_ROWS: value_at = ACCUMULATOR_ROWS;
+      systile_isa_pkg::REGISTER_PARAMETER_ROWS: value_at = PARAMETER_ROWS;
+      systile_isa_pkg::REGISTER_PORT_BITS: value_at = PORT_BITS;
+      systile_isa_pkg::REGISTER_FAULT: value_at = 32'(fault_i);
+      systile_isa_pkg::REGISTER_ENGINE_STATES: value_at = 32'(states_i);
+      systile_isa_pkg::REGISTER_SATURATED: value_at = saturated_i;
+      systile_isa_pkg::REGISTER_CYCLES: value_at = cycles_i[31:0];
+      systile_isa_pkg::REGISTER_CYCLES + 12'd4: value_at = 32'(cycles_i[47:32]);
+      default: value_at = '0;
     endcase
     for (integer word = 0; word < ARGUMENT_WORDS; word++) begin
-      if (read_address_q == ARGUMENTS + 12'(4 * word)) read_data |= arguments_q[word*32+:32];
+      if (address == ARGUMENTS + 12'(4 * word)) value_at |= arguments_q[word*32+:32];
     end
     for (integer engine = 0; engine < 4; engine++) begin
-      if (read_address_q == systile_isa_pkg::REGISTER_FINISHED + 12'(4 * engine)) read_data |= 32'(finished_i[engine*24+:24]);
-      if ((read_address_q & ~12'd4) == systile_isa_pkg::REGISTER_BUSY_CYCLES + 12'(8 * engine)) begin
-        read_data |= read_address_q[2] ? 32'(busy_cycles_i[engine*48+32+:16]) : busy_cycles_i[engine*48+:32];
+      if (address == systile_isa_pkg::REGISTER_FINISHED + 12'(4 * engine)) begin
+        value_at |= 32'(finished_i[engine*24+:24]);
       end
-      if ((read_address_q & ~12'd4) == systile_isa_pkg::REGISTER_STALL_CYCLES + 12'(8 * engine)) begin
-        read_data |= read_address_q[2] ? 32'(stall_cycles_i[engine*48+32+:16]) : stall_cycles_i[engine*48+:32];
+      if ((address & ~12'd4) == systile_isa_pkg::REGISTER_BUSY_CYCLES + 12'(8 * engine)) begin
+        value_at |= address[2] ? 32'(busy_cycles_i[engine*48+32+:16]) : busy_cycles_i[engine*48+:32];
+      end
+      if ((address & ~12'd4) == systile_isa_pkg::REGISTER_STALL_CYCLES + 12'(8 * engine)) begin
+        value_at |= address[2] ? 32'(stall_cycles_i[engine*48+32+:16]) : stall_cycles_i[engine*48+:32];
       end
     end
-  end
+  endfunction
 
   always_ff @(posedge clk_i) begin
     awready_o <= awvalid_i && wvalid_i && !(awready_o || writing_q || bvalid_o);
@@ -125,7 +128,7 @@ module systile_registers #(
     reading_q <= arvalid_i && arready_o;
     read_address_q <= {araddr_i[11:2], 2'b00};
     rvalid_o <= reading_q || (rvalid_o && !rready_i);
-    if (reading_q) rdata_o <= read_data;
+    if (reading_q) rdata_o <= value_at(read_address_q);
     if (reading_q && read_address_q == systile_isa_pkg::REGISTER_CONTROL) done_q <= 1'b0;
 
     if (writing_q && !start_o) begin
@@ -139,10 +142,13 @@ module systile_registers #(
       if (write_strobes_q[0] && write_data_q[0] && !start_o) {start_o, done_q} <= 2'b10;
       if (write_strobes_q[1] && write_data_q[systile_isa_pkg::CONTROL_ABORT_BIT]) abort_o <= start_o;
     end
-    if (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT) global_interrupt_q <= write_data_q[0];
-    if (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_INTERRUPT_ENABLE) interrupt_enable_q <= write_data_q[1:0];
-    interrupt_status_q <= (done_i ? interrupt_enable_q : 2'b00) |
-        (interrupt_status_q ^ (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_INTERRUPT_STATUS ? write_data_q[1:0] : 2'b00));
+    if (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT) begin
+      global_interrupt_q <= write_data_q[0];
+    end
+    if (writes_low_byte && write_address_q == systile_isa_pkg::REGISTER_INTERRUPT_ENABLE) begin
+      interrupt_enable_q <= write_data_q[1:0];
+    end
+    interrupt_status_q <= (done_i ? interrupt_enable_q : 2'b00) | (interrupt_status_q ^ toggled);
     interrupt_o <= global_interrupt_q && interrupt_status_q != '0;
     if (done_i) {start_o, abort_o, done_q} <= 3'b001;
 

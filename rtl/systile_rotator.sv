@@ -11,26 +11,43 @@ module systile_rotator #(
     output logic [LANES*LANE_BITS-1:0] data_o
 );
   localparam integer BITS = LANES * LANE_BITS;
-  localparam integer AMOUNT_BITS = $clog2(LANES);
 
-  // Two bits of the amount at a time, because a four-way choice fills one six-input LUT.
-  function automatic logic [BITS-1:0] rotate(input logic [BITS-1:0] data, input logic [1:0] digit, input integer unit);
-    case (digit)
-      2'd0: rotate = data;
-      2'd1: rotate = data >> (unit % BITS) | data << (BITS - unit % BITS);
-      2'd2: rotate = data >> (2 * unit % BITS) | data << (BITS - 2 * unit % BITS);
-      default: rotate = data >> (3 * unit % BITS) | data << (BITS - 3 * unit % BITS);
-    endcase
-  endfunction
-
-  wire [5:0] amount = 6'(amount_i[AMOUNT_BITS-1:0]);
+  wire [5:0] amount = 6'(amount_i);
   logic [BITS-1:0] coarse_q;
   logic [3:0] fine_q;
 
+  // By sixteens, fours and ones, because a four-way choice fills one six-input LUT.
+  for (genvar stage = 0; stage < 3; stage++) begin : g_stage
+    localparam integer UNIT = (16 >> 2 * stage) * LANE_BITS;
+    wire [BITS-1:0] data;
+    wire [1:0] digit;
+    logic [BITS-1:0] rotated;
+
+    if (stage == 0) begin : g_sixteens
+      assign data  = data_i;
+      assign digit = amount[5:4];
+    end else if (stage == 1) begin : g_fours
+      assign data  = coarse_q;
+      assign digit = fine_q[3:2];
+    end else begin : g_ones
+      assign data  = g_stage[1].rotated;
+      assign digit = fine_q[1:0];
+    end
+
+    always_comb begin
+      case (digit)
+        2'd0: rotated = data;
+        2'd1: rotated = data >> (UNIT % BITS) | data << (BITS - UNIT % BITS);
+        2'd2: rotated = data >> (2 * UNIT % BITS) | data << (BITS - 2 * UNIT % BITS);
+        2'd3: rotated = data >> (3 * UNIT % BITS) | data << (BITS - 3 * UNIT % BITS);
+      endcase
+    end
+  end
+
   always_ff @(posedge clk_i) begin
-    coarse_q <= rotate(data_i, amount[5:4], 16 * LANE_BITS);
+    data_o   <= g_stage[2].rotated;
+    coarse_q <= g_stage[0].rotated;
     fine_q   <= amount[3:0];
-    data_o   <= rotate(rotate(coarse_q, fine_q[3:2], 4 * LANE_BITS), fine_q[1:0], LANE_BITS);
   end
 endmodule
 

@@ -62,6 +62,13 @@ module systile_run_control (
       {engine_rst_o, bus_rst_o} <= '1;
     end
   end
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && begins_o) starts_on_a_quiet_bus : assert (bus_idle_i);
+    if (!rst_i && done_o) ends_on_a_quiet_bus : assert (bus_idle_i);
+  end
+`endif
 endmodule
 
 `default_nettype wire

@@ -9,6 +9,7 @@ module systile_span_walker #(
 
     input wire [9:0] first_i,   // steady until the last unit is passed
     input wire [9:0] last_i,
+    input wire       single_i,  // both lie in one unit; the caller finds that out a cycle early
     input wire       advance_i,
 
     output wire [9:0] position_o,  // the span's first element in this unit
@@ -17,20 +18,28 @@ module systile_span_walker #(
 );
   localparam logic [9:0] WITHIN = 10'(UNIT - 1);
 
-  logic started_q;
+  logic started_q, is_last_q;
   logic [9:0] position_q;
+  wire [9:0] next_position = (position_o & ~WITHIN) + 10'(UNIT);
 
   assign position_o = started_q ? position_q : first_i;
-  assign is_last_o = (position_o | WITHIN) == (last_i | WITHIN);
+  assign is_last_o = started_q ? is_last_q : single_i;
   assign end_o = is_last_o ? last_i : position_o | WITHIN;
 
   always_ff @(posedge clk_i) begin
     if (advance_i) begin
       started_q  <= !is_last_o;
-      position_q <= (position_o & ~WITHIN) + 10'(UNIT);
+      is_last_q  <= next_position == (last_i & ~WITHIN);
+      position_q <= next_position;
     end
     if (rst_i) started_q <= 1'b0;
   end
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && advance_i) single_matches_span : assert (single_i == ((first_i ^ last_i) <= WITHIN));
+  end
+`endif
 endmodule
 
 `default_nettype wire

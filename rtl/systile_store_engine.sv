@@ -62,7 +62,8 @@ module systile_store_engine #(
   wire unused_address_idle;  // A burst stays among the unanswered for longer.
   systile_address_channel #(.ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS)) u_address (
       .clk_i, .rst_i(bus_rst_i), .valid_i(begins), .ready_o(address_ready),
-      .base_i(variables_base_i), .block_i(burst.block), .first_i(burst.first), .last_i(burst.last), .idle_o(unused_address_idle),
+      .base_i(variables_base_i), .block_i(burst.block),
+      .first_i(burst.first), .last_i(burst.last), .idle_o(unused_address_idle),
       .valid_o(awvalid_o), .ready_i(awready_i), .address_o(awaddr_o), .length_o(awlen_o));
 
   wire answer_closes;
@@ -72,7 +73,7 @@ module systile_store_engine #(
       .valid_o(bready_o), .ready_i(bvalid_i), .data_o(answer_closes), .empty_o(bus_idle_o));
 
   // A word is read only when there is room for it, because the read cannot be held up afterwards.
-  wire reading, is_last, word_valid, word_ready;
+  wire reading, single, is_last, word_valid, word_ready;
   wire [23:0] chip_block;
   wire [9:0] first, last, position, word_end;
   logic [$clog2(BUFFERED_WORDS):0] reserved_q;
@@ -81,11 +82,13 @@ module systile_store_engine #(
   wire room = !reserved_q[$clog2(BUFFERED_WORDS)];
   wire reads = reading && room;
 
-  systile_skid #(.BITS(44)) u_reading (
-      .clk_i, .rst_i(bus_rst_i), .valid_i(begins), .ready_o(reader_ready), .data_i({burst.chip_block, burst.first, burst.last}),
-      .valid_o(reading), .ready_i(room && is_last), .data_o({chip_block, first, last}));
+  wire is_one_word = systile_pipeline_pkg::in_one_unit(burst.first, burst.last, 10'(COLUMNS));
+  systile_skid #(.BITS(45)) u_reading (
+      .clk_i, .rst_i(bus_rst_i),
+      .valid_i(begins), .ready_o(reader_ready), .data_i({burst.chip_block, burst.first, burst.last, is_one_word}),
+      .valid_o(reading), .ready_i(room && is_last), .data_o({chip_block, first, last, single}));
   systile_span_walker #(.UNIT(COLUMNS)) u_words (
-      .clk_i, .rst_i(bus_rst_i), .first_i(first), .last_i(last), .advance_i(reads),
+      .clk_i, .rst_i(bus_rst_i), .first_i(first), .last_i(last), .single_i(single), .advance_i(reads),
       .position_o(position), .end_o(word_end), .is_last_o(is_last));
 
   always_ff @(posedge clk_i) begin
@@ -102,19 +105,28 @@ module systile_store_engine #(
       .clk_i, .valid_i(read_valid_o), .address_i(read_address_o), .begin_i({1'b0, position_q[LANE_BITS-1:0]}),
       .end_i({1'b0, word_end_q[LANE_BITS-1:0]} + 1'b1), .outside_o(chip_outside_o));
 
-  wire arrives, closes_burst, unused_ready, unused_empty;
-  wire [20:0] arriving_span;
+  wire arrives, closes_burst, word_is_one_beat, buffer_ready, unused_empty;
+  wire [21:0] arriving_span;
   wire [9:0] word_first, word_last;
   wire [BITS-1:0] word;
-  systile_delay #(.BITS(22), .CYCLES(systile_pipeline_pkg::READ_LATENCY)) u_span (
-      .clk_i, .data_i({read_valid_o, is_last_q, position_q, word_end_q}), .data_o({arrives, arriving_span}));
-  systile_fifo #(.BITS(21 + BITS), .DEPTH(BUFFERED_WORDS)) u_buffer (
-      .clk_i, .rst_i(bus_rst_i), .valid_i(arrives), .ready_o(unused_ready), .data_i({arriving_span, read_data_i}),
-      .valid_o(word_valid), .ready_i(word_ready), .data_o({closes_burst, word_first, word_last, word}), .empty_o(unused_empty));
+  wire is_one_beat = systile_pipeline_pkg::in_one_unit(position_q, word_end_q, 10'(PORT_BITS / ELEMENT_BITS));
+  systile_delay #(.BITS(23), .CYCLES(systile_pipeline_pkg::SIDE_READ_LATENCY)) u_span (
+      .clk_i, .data_i({read_valid_o, is_last_q, is_one_beat, position_q, word_end_q}),
+      .data_o({arrives, arriving_span}));
+  systile_fifo #(.BITS(22 + BITS), .DEPTH(BUFFERED_WORDS)) u_buffer (
+      .clk_i, .rst_i(bus_rst_i), .valid_i(arrives), .ready_o(buffer_ready), .data_i({arriving_span, read_data_i}),
+      .valid_o(word_valid), .ready_i(word_ready), .empty_o(unused_empty),
+      .data_o({closes_burst, word_is_one_beat, word_first, word_last, word}));
   systile_write_port #(.COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS)) u_port (
       .clk_i, .rst_i(bus_rst_i), .valid_i(word_valid), .ready_o(word_ready), .word_i(word),
-      .first_i(word_first), .last_i(word_last), .closes_burst_i(closes_burst),
+      .first_i(word_first), .last_i(word_last), .single_i(word_is_one_beat), .closes_burst_i(closes_burst),
       .wvalid_o, .wready_i, .wdata_o, .wstrb_o, .wlast_o);
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!bus_rst_i && arrives) read_word_has_room : assert (buffer_ready);
+  end
+`endif
 endmodule
 
 `default_nettype wire

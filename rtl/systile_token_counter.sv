@@ -18,6 +18,12 @@ module systile_token_counter #(
   assign enough_o = tokens_q[BITS-1:TAKE_BITS] != '0 || tokens_q[TAKE_BITS-1:0] >= wanted_i;
 
   always_ff @(posedge clk_i) tokens_q <= rst_i ? '0 : tokens_q - (take_i ? BITS'(wanted_i) : '0) + BITS'(give_i);
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && take_i) takes_only_what_it_has : assert (enough_o);
+  end
+`endif
 endmodule
 
 `default_nettype wire

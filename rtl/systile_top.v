@@ -113,16 +113,21 @@ module systile_top #(
   // ID 0, full-width INCR bursts, normal non-cacheable bufferable memory, unprivileged secure data.
   localparam [12:0] ATTRIBUTES = {1'b0, BEAT_SIZE[2:0], 2'b01, 4'b0011, 3'b000};
 
-  assign {m_axi_gmem0_arid, m_axi_gmem0_arsize, m_axi_gmem0_arburst, m_axi_gmem0_arcache, m_axi_gmem0_arprot} = ATTRIBUTES;
-  assign {m_axi_gmem0_awid, m_axi_gmem0_awsize, m_axi_gmem0_awburst, m_axi_gmem0_awcache, m_axi_gmem0_awprot} = ATTRIBUTES;
-  assign {m_axi_gmem1_arid, m_axi_gmem1_arsize, m_axi_gmem1_arburst, m_axi_gmem1_arcache, m_axi_gmem1_arprot} = ATTRIBUTES;
-  assign {m_axi_gmem1_awid, m_axi_gmem1_awsize, m_axi_gmem1_awburst, m_axi_gmem1_awcache, m_axi_gmem1_awprot} = ATTRIBUTES;
+  assign {m_axi_gmem0_arid, m_axi_gmem0_arsize, m_axi_gmem0_arburst,
+          m_axi_gmem0_arcache, m_axi_gmem0_arprot} = ATTRIBUTES;
+  assign {m_axi_gmem0_awid, m_axi_gmem0_awsize, m_axi_gmem0_awburst,
+          m_axi_gmem0_awcache, m_axi_gmem0_awprot} = ATTRIBUTES;
+  assign {m_axi_gmem1_arid, m_axi_gmem1_arsize, m_axi_gmem1_arburst,
+          m_axi_gmem1_arcache, m_axi_gmem1_arprot} = ATTRIBUTES;
+  assign {m_axi_gmem1_awid, m_axi_gmem1_awsize, m_axi_gmem1_awburst,
+          m_axi_gmem1_awcache, m_axi_gmem1_awprot} = ATTRIBUTES;
   assign {m_axi_gmem1_awvalid, m_axi_gmem1_awaddr, m_axi_gmem1_awlen} = 0;
   assign {m_axi_gmem1_wvalid, m_axi_gmem1_wdata, m_axi_gmem1_wstrb, m_axi_gmem1_wlast, m_axi_gmem1_bready} = 0;
   assign {s_axi_control_bresp, s_axi_control_rresp} = 0;
   // The core counts its beats itself.
   wire unused_inputs = ^{m_axi_gmem0_bid, m_axi_gmem0_rid, m_axi_gmem0_rlast, m_axi_gmem1_rid, m_axi_gmem1_rlast,
-                         m_axi_gmem1_awready, m_axi_gmem1_wready, m_axi_gmem1_bvalid, m_axi_gmem1_bid, m_axi_gmem1_bresp};
+                         m_axi_gmem1_awready, m_axi_gmem1_wready, m_axi_gmem1_bvalid,
+                         m_axi_gmem1_bid, m_axi_gmem1_bresp};
 
   systile_core #(
       .ROWS(ROWS),

@@ -21,7 +21,7 @@ module systile_vector_engine #(
     output wire                           finished_o,
     output wire                           illegal_o,
     output wire                           outside_o,      // an address lies outside its memory
-    output logic [6:0]                    saturated_o,    // how many values, this cycle
+    output wire [                    6:0] saturated_o,    // how many values, this cycle
 
     input wire                              parameter_write_i,
     input wire [$clog2(PARAMETER_ROWS)-1:0] parameter_row_i,
@@ -55,7 +55,7 @@ module systile_vector_engine #(
   localparam integer DRAIN_BITS = $clog2(ACCUMULATOR_ROWS);
 
   // Cycles after the read.
-  localparam integer AT_ELEMENT = systile_pipeline_pkg::READ_LATENCY;
+  localparam integer AT_ELEMENT = systile_pipeline_pkg::SIDE_READ_LATENCY;
   localparam integer AT_TOTAL = AT_ELEMENT + 5;
   localparam integer AT_LEVEL = AT_TOTAL + 7;
   localparam integer AT_RESULT = AT_LEVEL + (ELEMENT_BITS == 8 ? 2 : 4);
@@ -74,7 +74,7 @@ module systile_vector_engine #(
       .step_valid_o(offered_valid), .step_ready_i(goes), .step_o(offered));
 
   wire [COLUMNS-1:0] mask;
-  systile_window_mask #(.LANES(COLUMNS), .ELEMENTS(ACTIVATION_ELEMENTS)) u_mask (
+  systile_window_mask #(.LANES(COLUMNS), .ELEMENTS(ACTIVATION_ELEMENTS), .LATENCY(AT_ELEMENT)) u_mask (
       .clk_i, .valid_i(read_valid_o && read_ready_i), .read_i(offered.read), .mask_o(mask), .outside_o(read_outside));
 
   // A step of zeros adds nothing and writes nothing. step_q is in cycle 1.
@@ -96,29 +96,36 @@ module systile_vector_engine #(
   wire [1:0] raw_part;
 
   systile_delay #(.BITS(1 + PARAMETER_BITS), .CYCLES(AT_ELEMENT - 2)) u_parameters (
-      .clk_i, .data_i({step_q.reads_parameters, step_q.parameter_row[PARAMETER_BITS-1:0]}), .data_o({reads_parameters, parameter_row}));
-  systile_delay #(.BITS($bits(at_element)), .CYCLES(AT_ELEMENT - 1)) u_element (.clk_i, .data_i(step_q.sum), .data_o(at_element));
+      .clk_i, .data_i({step_q.reads_parameters, step_q.parameter_row[PARAMETER_BITS-1:0]}),
+      .data_o({reads_parameters, parameter_row}));
+  systile_delay #(.BITS($bits(at_element)), .CYCLES(AT_ELEMENT - 1)) u_element (
+      .clk_i, .data_i(step_q.sum), .data_o(at_element));
   systile_delay #(.BITS($bits(at_element))) u_factor (.clk_i, .data_i(at_element), .data_o(at_factor));
   systile_delay #(.BITS(6), .CYCLES(AT_ELEMENT)) u_slot (.clk_i, .data_i(step_q.table_slot), .data_o(table_slot));
   systile_delay #(.BITS(2 + DRAIN_BITS), .CYCLES(AT_ELEMENT)) u_drain (
       .clk_i, .data_i({step_q.drains, step_q.accumulator_row[DRAIN_BITS-1:0]}), .data_o({drain_o, drain_row_o}));
   systile_delay #(.CYCLES(3)) u_opens (.clk_i, .data_i(at_factor.opens_total), .data_o(opens_total));
   systile_delay #(.BITS(2), .CYCLES(AT_TOTAL - 1)) u_raw_part (.clk_i, .data_i(step_q.raw_part), .data_o(raw_part));
-  systile_delay #(.BITS($bits(at_round)), .CYCLES(AT_LEVEL - 3)) u_round (.clk_i, .data_i(step_q.level), .data_o(at_round));
+  systile_delay #(.BITS($bits(at_round)), .CYCLES(AT_LEVEL - 3)) u_round (
+      .clk_i, .data_i(step_q.level), .data_o(at_round));
   systile_delay #(.BITS($bits(at_round))) u_clamp (.clk_i, .data_i(at_round), .data_o(at_clamp));
   systile_delay #(.BITS($bits(at_round))) u_level (.clk_i, .data_i(at_clamp), .data_o(at_level));
   systile_delay #(.BITS(11), .CYCLES(AT_LEVEL - 1)) u_table (
       .clk_i, .data_i({step_q.writes_table, step_q.table_entry}), .data_o({writes_table, table_entry}));
-  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_LEVEL - 1)) u_count (.clk_i, .data_i(step_q.out), .data_o(at_count));
-  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_RESULT - AT_LEVEL)) u_result (.clk_i, .data_i(at_count), .data_o(at_result));
-  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_WRITE - AT_RESULT)) u_write (.clk_i, .data_i(at_result), .data_o(at_write));
+  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_LEVEL - 1)) u_count (
+      .clk_i, .data_i(step_q.out), .data_o(at_count));
+  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_RESULT - AT_LEVEL)) u_result (
+      .clk_i, .data_i(at_count), .data_o(at_result));
+  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_WRITE - AT_RESULT)) u_write (
+      .clk_i, .data_i(at_result), .data_o(at_write));
   wire unused_fields = ^{step_q.reads, step_q.read, at_factor, at_level, at_write};
 
   wire [BITS-1:0] parameters;
   wire [ENTRY_BITS-1:0] table_data;
   logic [BITS-1:0] row_q;
   systile_ram #(.ROWS(PARAMETER_ROWS), .LANE_BITS(BITS)) u_parameter_memory (
-      .clk_i, .write_i(parameter_write_i), .write_row_i(parameter_row_i), .write_data_i(parameter_data_i),
+      .clk_i, .write_i(parameter_write_i), .write_lanes_i(1'b1),
+      .write_row_i(parameter_row_i), .write_data_i(parameter_data_i),
       .read_i(reads_parameters), .read_row_i(parameter_row), .read_data_o(parameters));
   always_ff @(posedge clk_i) row_q <= parameters;
 
@@ -137,7 +144,8 @@ module systile_vector_engine #(
     wire [LEVEL_BITS-1:0] level;
 
     systile_lane_sum #(
-        .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .WEIGHT_BITS(WEIGHT_BITS), .MULTIPLIER_BITS(MULTIPLIER_BITS)
+        .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS),
+        .WEIGHT_BITS(WEIGHT_BITS), .MULTIPLIER_BITS(MULTIPLIER_BITS)
     ) u_sum (
         .clk_i,
         .element_i(read_data_i[lane*ELEMENT_BITS+:ELEMENT_BITS]), .real_i(mask[lane]),
@@ -145,13 +153,15 @@ module systile_vector_engine #(
         .takes_operand_i(at_factor.takes_operand), .keeps_larger_i(at_factor.keeps_larger), .holds_i(at_factor.holds),
         .factor_i(at_factor.factor), .scalar_i(at_factor.scalar[WEIGHT_BITS-1:0]), .row_i(row),
         .loads_weight_i(at_factor.loads_weight), .loads_bias_i(at_factor.loads_bias),
-        .accumulator_i(drain_data_i[lane*ACCUMULATOR_BITS+:ACCUMULATOR_BITS]), .opens_total_i(opens_total), .total_o(total));
+        .accumulator_i(drain_data_i[lane*ACCUMULATOR_BITS+:ACCUMULATOR_BITS]),
+        .opens_total_i(opens_total), .total_o(total));
     systile_lane_level #(
         .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .OPERAND_BITS(OPERAND_BITS),
         .LEVEL_BITS(LEVEL_BITS), .MULTIPLIER_BITS(MULTIPLIER_BITS)
     ) u_level (
         .clk_i, .row_i(row), .loads_scale_i(at_factor.loads_scale), .total_i(total),
-        .zero_i(at_round.zero[LEVEL_BITS-1:0]), .low_i(at_clamp.low[LEVEL_BITS-1:0]), .high_i(at_clamp.high[LEVEL_BITS-1:0]),
+        .zero_i(at_round.zero[LEVEL_BITS-1:0]),
+        .low_i(at_clamp.low[LEVEL_BITS-1:0]), .high_i(at_clamp.high[LEVEL_BITS-1:0]),
         .level_o(level), .below_o(below[lane]), .above_o(above[lane]));
     systile_lane_table #(.ELEMENT_BITS(ELEMENT_BITS), .LEVEL_BITS(LEVEL_BITS), .ENTRY_BITS(ENTRY_BITS)) u_table (
         .clk_i, .write_i(writes_table), .write_entry_i(table_entry), .write_data_i(table_data),
@@ -170,29 +180,17 @@ module systile_vector_engine #(
       .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .FLOOR_LANES(FLOOR_LANES), .BLOCK_LANES(BLOCK_LANES)
   ) u_output (
       .clk_i, .result_i(at_result.result), .fills_block_i(at_result.fills_block),
-      .block_index_i(at_result.block_index[$clog2(BLOCK_LANES)-1:0]), .elements_i(elements), .raw_i(raw), .data_o(write_data_o));
+      .block_index_i(at_result.block_index[$clog2(BLOCK_LANES)-1:0]),
+      .elements_i(elements), .raw_i(raw), .data_o(write_data_o));
 
   assign write_valid_o = at_write.writes;
   assign write_address_o = at_write.address;
   assign write_lanes_o = at_write.lanes[COUNT_BITS-1:0];
   assign finished_o = at_write.closes_instruction;
 
-  // Counted in two steps, four lanes and then the rest.
-  logic [COLUMNS-1:0] saturated_q;
-  logic [COLUMNS/4*3-1:0] quartets_q;
-  logic [6:0] saturated;
-  always_comb begin
-    saturated = '0;
-    for (integer quartet = 0; quartet < COLUMNS / 4; quartet++) saturated += 7'(quartets_q[quartet*3+:3]);
-  end
-  always_ff @(posedge clk_i) begin
-    saturated_o <= saturated;
-    for (integer quartet = 0; quartet < COLUMNS / 4; quartet++) begin
-      quartets_q[quartet*3+:3] <= 3'(saturated_q[quartet*4]) + 3'(saturated_q[quartet*4+1]) +
-          3'(saturated_q[quartet*4+2]) + 3'(saturated_q[quartet*4+3]);
-    end
-    saturated_q <= ((at_level.count_low ? below : '0) | (at_level.count_high ? above : '0)) & ~({COLUMNS{1'b1}} << at_count.lanes);
-  end
+  wire [COLUMNS-1:0] written = ~({COLUMNS{1'b1}} << at_count.lanes);
+  wire [COLUMNS-1:0] clamped = (at_level.count_low ? below : '0) | (at_level.count_high ? above : '0);
+  systile_bit_count #(.BITS(COLUMNS)) u_saturated (.clk_i, .bits_i(clamped & written), .count_o(saturated_o));
 endmodule
 
 `default_nettype wire

@@ -11,7 +11,7 @@ module systile_vector_output #(
     input wire clk_i,
 
     input wire [                     2:0] result_i,
-    input wire                            fills_block_i,  // the elements are row block_index_i; else that column is read
+    input wire                            fills_block_i,  // with row block_index_i; else that column is read
     input wire [ $clog2(BLOCK_LANES)-1:0] block_index_i,
     input wire [COLUMNS*ELEMENT_BITS-1:0] elements_i,
     input wire [COLUMNS*ELEMENT_BITS-1:0] raw_i,

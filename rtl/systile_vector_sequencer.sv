@@ -34,14 +34,19 @@ module systile_vector_sequencer #(
 
   // The pause gives these a cycle to follow a new instruction.
   logic has_taps_q, is_depthwise_q, is_max_q, is_product_q, transposes_q;
+  logic [4:0] single_q;  // for each loop, whether its count is one
+  wire [19:0] groups_m1 = 20'(window.channels_m1[21:LANE_BITS]);
   wire [2:0] taps = instruction_i.taps;
   wire [2:0] result = instruction_i.result;
   wire floors = result == systile_isa_pkg::RESULT_FLOOR_FLOAT || result == systile_isa_pkg::RESULT_FLOOR_HALF;
-  wire bad_raw = window.channels_m1 >= 22'(COLUMNS) || 3'(instruction_i.raw_part) >= 3'(32 / ELEMENT_BITS);
-  wire bad_block = window.channels_m1 >= 22'(BLOCK_LANES) || window.taps_x_m1 >= 16'(BLOCK_LANES) || window.taps_y_m1 != '0 ||
-      taps != systile_isa_pkg::TAPS_SCALAR || instruction_i.use_accumulators || instruction_i.use_second;
+  wire bad_raw = groups_m1 != '0 || 3'(instruction_i.raw_part) >= 3'(32 / ELEMENT_BITS);
+  wire bad_block = window.channels_m1 >= 22'(BLOCK_LANES) || window.taps_x_m1 >= 16'(BLOCK_LANES) ||
+      window.taps_y_m1 != '0 || taps != systile_isa_pkg::TAPS_SCALAR ||
+      instruction_i.use_accumulators || instruction_i.use_second;
 
   always_ff @(posedge clk_i) begin
+    single_q[4:2] <= {groups_m1 == '0, window.rows_m1 == '0, window.columns_m1 == '0};
+    single_q[1:0] <= taps == systile_isa_pkg::TAPS_NONE ? '1 : {window.taps_y_m1 == '0, window.taps_x_m1 == '0};
     has_taps_q <= taps != systile_isa_pkg::TAPS_NONE;
     is_depthwise_q <= taps == systile_isa_pkg::TAPS_DEPTHWISE;
     is_max_q <= taps == systile_isa_pkg::TAPS_MAX;
@@ -51,11 +56,13 @@ module systile_vector_sequencer #(
         taps > systile_isa_pkg::TAPS_PRODUCT || result > systile_isa_pkg::RESULT_TRANSPOSE ||
         (taps == systile_isa_pkg::TAPS_PRODUCT && !instruction_i.use_second) ||
         (floors && window.channels_m1 >= 22'(FLOOR_LANES)) ||
-        (result == systile_isa_pkg::RESULT_RAW && bad_raw) || (result == systile_isa_pkg::RESULT_TRANSPOSE && bad_block));
+        (result == systile_isa_pkg::RESULT_RAW && bad_raw) ||
+        (result == systile_isa_pkg::RESULT_TRANSPOSE && bad_block));
   end
 
   // One of these is set at a time.
   logic in_pause_q, in_table_q, in_setup_q, in_second_q, in_taps_q, in_block_q;
+  logic ends_table_q, ends_block_q;  // in the last step of in_table_q, and of in_block_q
   logic [3:0] setup_left_q, block_index_q;
   logic [9:0] entry_q;
   logic [12:0] parameter_row_q, first_tap_row_q, accumulator_row_q;
@@ -67,10 +74,12 @@ module systile_vector_sequencer #(
   wire goes = valid_i && step_ready;
   wire first_tap = &first[1:0];
   wire last_tap = &last[1:0];
-  wire last_entry = entry_q == table_fields.entries_m1;
-  wire ends_position = in_block_q ? block_index_q == window.channels_m1[3:0] : in_taps_q && last_tap && !transposes_q;
+  wire ends_position = ends_block_q || (in_taps_q && last_tap && !transposes_q);
+  wire opens_block = in_taps_q && last_tap && transposes_q;
+  wire stays_in_block = in_block_q && !ends_block_q;
+  wire stays_in_table = in_table_q && !ends_table_q;
   wire ends_group = ends_position && &last[3:2];
-  wire ends_instruction = (ends_group && last[4]) || (in_table_q && last_entry);
+  wire ends_instruction = (ends_group && last[4]) || ends_table_q;
   wire next_tap = goes && (ends_position || (in_taps_q && !last_tap));
   wire next_position = goes && ends_position;
   wire next_row = next_position && last[2];
@@ -80,14 +89,15 @@ module systile_vector_sequencer #(
   wire [15:0] tap_y, position_y;
   systile_loop_nest #(.LEVELS(2)) u_taps (
       .clk_i, .rst_i, .counts_m1_i(has_taps_q ? {window.taps_y_m1, window.taps_x_m1} : 32'b0),
-      .advance_i(next_tap), .first_o(first[1:0]), .last_o(last[1:0]));
+      .single_i(single_q[1:0]), .advance_i(next_tap), .first_o(first[1:0]), .last_o(last[1:0]));
   systile_loop_nest #(.LEVELS(3), .BITS(20)) u_positions (
-      .clk_i, .rst_i, .counts_m1_i({20'(window.channels_m1 >> LANE_BITS), 20'(window.rows_m1), 20'(window.columns_m1)}),
-      .advance_i(next_position), .first_o(first[4:2]), .last_o(last[4:2]));
+      .clk_i, .rst_i, .counts_m1_i({groups_m1, 20'(window.rows_m1), 20'(window.columns_m1)}),
+      .single_i(single_q[4:2]), .advance_i(next_position), .first_o(first[4:2]), .last_o(last[4:2]));
   systile_loop_offset #(.LEVELS(1)) u_tap_x (
       .clk_i, .rst_i, .steps_i(window.tap_x_step), .last_i(last[0]), .advance_i(next_tap), .offset_o(tap_x));
   systile_loop_offset #(.LEVELS(1)) u_tap_row (
-      .clk_i, .rst_i, .steps_i(window.tap_y_step), .last_i(last[1]), .advance_i(next_tap && last[0]), .offset_o(tap_row));
+      .clk_i, .rst_i, .steps_i(window.tap_y_step), .last_i(last[1]),
+      .advance_i(next_tap && last[0]), .offset_o(tap_row));
   systile_loop_offset #(.LEVELS(1), .BITS(16)) u_tap_y (
       .clk_i, .rst_i, .steps_i(window.dilation_y), .last_i(last[1]), .advance_i(next_tap && last[0]), .offset_o(tap_y));
   systile_loop_offset #(.LEVELS(1)) u_position_x (
@@ -97,7 +107,8 @@ module systile_vector_sequencer #(
   systile_loop_offset #(.LEVELS(1), .BITS(16)) u_position_y (
       .clk_i, .rst_i, .steps_i(window.stride_y), .last_i(last[3]), .advance_i(next_row), .offset_o(position_y));
   systile_loop_offset #(.LEVELS(1)) u_group (
-      .clk_i, .rst_i, .steps_i(24'(COLUMNS)), .last_i(last[4]), .advance_i(next_row && last[3]), .offset_o(group_offset));
+      .clk_i, .rst_i, .steps_i(24'(COLUMNS)), .last_i(last[4]),
+      .advance_i(next_row && last[3]), .offset_o(group_offset));
   systile_loop_offset #(.LEVELS(2)) u_out (
       .clk_i, .rst_i, .steps_i({instruction_i.out.row_step, instruction_i.out.column_step}),
       .last_i(last[3:2]), .advance_i(next_position), .offset_o(out_offset));
@@ -106,28 +117,35 @@ module systile_vector_sequencer #(
       .last_i(last[3:2]), .advance_i(next_position), .offset_o(second_offset));
   wire unused_first = ^first[3:2];
 
+  wire [9:0] next_entry = entry_q + 1'b1;
+  wire [3:0] next_block_index = block_index_q + 1'b1;
   wire ends_setup = in_setup_q && setup_left_q == 4'd1;
   wire opens_position = ends_setup || (ends_position && !ends_group);
+  wire [11:0] first_parameter_row = is_table_i ? table_fields.parameter_row : instruction_i.parameter_row;
   wire reads_tap_row = in_taps_q && is_depthwise_q;
   wire reads_parameters = in_setup_q || in_table_q || reads_tap_row;
 
   always_ff @(posedge clk_i) begin
     if (goes) begin
       in_pause_q <= ends_group || ends_instruction;
-      in_table_q <= in_pause_q ? is_table_i : in_table_q && !last_entry;
+      in_table_q <= in_pause_q ? is_table_i : stays_in_table;
       in_setup_q <= in_pause_q ? !is_table_i : in_setup_q && !ends_setup;
       in_second_q <= opens_position && instruction_i.use_second;
       in_taps_q <= (opens_position && !instruction_i.use_second) || in_second_q || (in_taps_q && !last_tap);
-      in_block_q <= in_block_q ? !ends_position : in_taps_q && last_tap && transposes_q;
+      in_block_q <= opens_block || stays_in_block;
+      ends_table_q <= in_pause_q ? is_table_i && table_fields.entries_m1 == '0
+                                 : stays_in_table && next_entry == table_fields.entries_m1;
+      ends_block_q <= opens_block ? window.channels_m1[3:0] == '0
+                                  : stays_in_block && next_block_index == window.channels_m1[3:0];
 
       setup_left_q <= !in_pause_q ? setup_left_q - 1'b1 :
           (taps == systile_isa_pkg::TAPS_LANE ? WEIGHT_ROWS : 4'd0) + BIAS_ROWS + SCALE_ROWS;
-      entry_q <= in_table_q ? entry_q + 1'b1 : '0;
-      block_index_q <= (in_taps_q && !last_tap) || (in_block_q && !ends_position) ? block_index_q + 1'b1 : '0;
-      block_offset_q <= in_block_q && !ends_position ? block_offset_q + instruction_i.transpose_step : '0;
+      entry_q <= in_table_q ? next_entry : '0;
+      block_index_q <= (in_taps_q && !last_tap) || stays_in_block ? next_block_index : '0;
+      block_offset_q <= stays_in_block ? block_offset_q + instruction_i.transpose_step : '0;
 
       if (in_setup_q) first_tap_row_q <= parameter_row_q + 1'b1;
-      if (in_pause_q && first[4]) parameter_row_q <= {1'b0, is_table_i ? table_fields.parameter_row : instruction_i.parameter_row};
+      if (in_pause_q && first[4]) parameter_row_q <= 13'(first_parameter_row);
       else if (ends_position && !ends_group) parameter_row_q <= first_tap_row_q;
       else if (in_table_q ? &entry_q[SLOT_BITS-1:0] : reads_parameters) parameter_row_q <= parameter_row_q + 1'b1;
 
@@ -135,6 +153,7 @@ module systile_vector_sequencer #(
       else if (ends_position) accumulator_row_q <= accumulator_row_q + 1'b1;
     end
     if (rst_i) {in_pause_q, in_table_q, in_setup_q, in_second_q, in_taps_q, in_block_q} <= 6'b100000;
+    if (rst_i) {ends_table_q, ends_block_q} <= '0;
   end
 
   // A step's addresses have up to five terms, so they are summed over two cycles.
@@ -147,7 +166,8 @@ module systile_vector_sequencer #(
 
   always_comb begin
     step_d.reads = in_second_q || (in_taps_q && has_taps_q);
-    step_d.read.address = in_second_q ? instruction_i.second.address + second_offset : window.address + position_row + tap_row;
+    step_d.read.address =
+        in_second_q ? instruction_i.second.address + second_offset : window.address + position_row + tap_row;
     step_d.read.lanes = lanes;
     step_d.read.padded = window.padded && !in_second_q;
     step_d.read.x = window.x;
@@ -215,6 +235,14 @@ module systile_vector_sequencer #(
   systile_skid #(.BITS($bits(step))) u_step (
       .clk_i, .rst_i, .valid_i(step_valid_q), .ready_o(step_ready), .data_i(step),
       .valid_o(step_valid_o), .ready_i(step_ready_i), .data_o(step_o));
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i) begin
+      in_one_phase : assert ($onehot({in_pause_q, in_table_q, in_setup_q, in_second_q, in_taps_q, in_block_q}));
+    end
+  end
+`endif
 endmodule
 
 `default_nettype wire

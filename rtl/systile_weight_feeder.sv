@@ -64,12 +64,19 @@ module systile_weight_feeder #(
   systile_delay #(.CYCLES(2)) u_real (.clk_i, .data_i(read), .data_o(is_real));
   systile_delay #(.CYCLES(LATENCY)) u_load (.clk_i, .data_i(loading_q && index_q == '0), .data_o(load_o));
   systile_ram #(.ROWS(WEIGHT_ROWS), .LANE_BITS(ROW_BITS), .ULTRA(ULTRA_RAM)) u_ram (
-      .clk_i, .write_i, .write_row_i, .write_data_i, .read_i(read), .read_row_i(read_row), .read_data_o(read_data));
+      .clk_i, .write_i, .write_lanes_i(1'b1), .write_row_i, .write_data_i,
+      .read_i(read), .read_row_i(read_row), .read_data_o(read_data));
 
   always_ff @(posedge clk_i) begin
     read_data_q <= read_data;
     weights_o   <= is_real ? read_data_q : '0;
   end
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && swap_i) swaps_only_loaded_tiles : assert (swappable_o);
+  end
+`endif
 endmodule
 
 `default_nettype wire

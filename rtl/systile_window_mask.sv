@@ -3,7 +3,8 @@
 
 module systile_window_mask #(
     parameter integer LANES    = 16,
-    parameter integer ELEMENTS = 65536  // in the activation memory
+    parameter integer ELEMENTS = 65536,  // in the activation memory
+    parameter integer LATENCY  = 6       // of the read; at least 3
 ) (
     input wire clk_i,
 
@@ -44,7 +45,7 @@ module systile_window_mask #(
       .clk_i, .valid_i(1'b1), .address_i(address), .begin_i(begin_q), .end_i(end_q), .outside_o);
 
   wire [COUNT_BITS-1:0] late_begin, late_end;
-  systile_delay #(.BITS(2 * COUNT_BITS), .CYCLES(systile_pipeline_pkg::READ_LATENCY - 3)) u_bounds (
+  systile_delay #(.BITS(2 * COUNT_BITS), .CYCLES(LATENCY - 3)) u_bounds (
       .clk_i, .data_i({begin_q, end_q}), .data_o({late_begin, late_end}));
   always_ff @(posedge clk_i) mask_o <= {LANES{1'b1}} << late_begin & ~({LANES{1'b1}} << late_end);
 endmodule

@@ -16,6 +16,7 @@ module systile_write_port #(
     input  wire [COLUMNS*ELEMENT_BITS-1:0] word_i,
     input  wire [                     9:0] first_i,
     input  wire [                     9:0] last_i,
+    input  wire                            single_i,  // the part lies within one beat
     input  wire                            closes_burst_i,
 
     output wire                   wvalid_o,
@@ -38,7 +39,8 @@ module systile_write_port #(
   wire free = !beat_valid_q || beat_ready;
   assign ready_o = free && is_last;
   systile_span_walker #(.UNIT(PIECE)) u_pieces (
-      .clk_i, .rst_i, .first_i, .last_i, .advance_i(valid_i && free), .position_o(position), .end_o(piece_end), .is_last_o(is_last));
+      .clk_i, .rst_i, .first_i, .last_i, .single_i, .advance_i(valid_i && free),
+      .position_o(position), .end_o(piece_end), .is_last_o(is_last));
 
   wire [9:0] piece_in_beat = position % 10'(BEAT) / 10'(PIECE);
   wire [9:0] piece_in_word = position % 10'(COLUMNS) / 10'(PIECE);

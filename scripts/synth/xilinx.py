@@ -99,7 +99,9 @@ def map_to_family(parameters: dict[str, int], family: str, folder: Path) -> Netl
         f"setattr -mod -set keep_hierarchy 1 {kept}",
         f"{synth} -run :map_ffram",
         "tee -q -o memories.il dump t:$mem_v2",
-        f"{synth} -run map_ffram:",
+        # The last step only names the cells, which is slow.
+        f"{synth} -run map_ffram:check",
+        "check -assert",
         "tee -q -o cells.json stat -json",
     ]
     synthesize(ROOT / "rtl" / "systile_top.v", parameters, commands, folder)

@@ -5,6 +5,7 @@
 #include <systile/isa/file.h>
 
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "process.h"
@@ -84,7 +85,8 @@ Recipe recipe_for(const Architecture& architecture, bool waves) {
       "verilator", "--cc", "--exe", "--top-module", "systile_top", "--Mdir", "obj", "-o", std::string(kLibrary),
       "-O3", "--assert", "-Wno-fatal", "--x-assign", "fast", "--x-initial", "unique", "--unroll-count", "256",
       "--output-split", "20000", "--output-split-cfuncs", "500",
-      "-CFLAGS", "-std=c++20 -fPIC -fvisibility=hidden -include ../hooks.h", "-LDFLAGS", "-shared", "harness.cpp"}};
+      "-CFLAGS", "-std=c++20 -fPIC -fvisibility=hidden -include ../hooks.h", "-LDFLAGS", "-shared",
+      "shared_code.vlt", "harness.cpp"}};
   // clang-format on
   if (waves) recipe.arguments.insert(recipe.arguments.end(), {"--trace-fst", "--trace-structs"});
   for (const auto& [name, value] : rtl_parameters(architecture))
@@ -125,16 +127,37 @@ void run_step(const std::vector<std::string>& arguments, const fs::path& folder)
        result.output.substr(begin, kLogBytesShown));
 }
 
+void write_source(const fs::path& path, const std::string& text) {
+  std::ofstream out(path, std::ios::binary);
+  require(!(out << text).flush().fail(), "{}: cannot write there; is the disk full?",
+          path.parent_path().string());
+}
+
+/// Verilator writes dozens of files, and most take longer to parse the runtime's headers than to compile.
+/// This joins those that run every cycle as fast.cpp, and those that run once as slow.cpp.
+void join_generated_sources(const fs::path& folder) {
+  std::set<std::string> names;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == ".cpp") names.insert(entry.path().filename());
+  }
+  std::string fast;
+  std::string slow;
+  for (const std::string& name : names) {
+    const bool runs_once = name.ends_with("__Slow.cpp") || name.find("__Syms") != std::string::npos;
+    (runs_once ? slow : fast) += fmt::format("#include \"{}\"\n", name);
+  }
+  write_source(folder / "fast.cpp", fast);
+  write_source(folder / "slow.cpp", slow);
+}
+
 void build(const Recipe& recipe, const fs::path& library) {
   const ScratchFolder scratch;
-  for (const SourceFile& file : recipe.files) {
-    std::ofstream out(scratch.path() / file.name, std::ios::binary);
-    require(!(out << file.text).flush().fail(), "{}: cannot write there; is the disk full?",
-            scratch.path().string());
-  }
+  for (const SourceFile& file : recipe.files) write_source(scratch.path() / file.name, file.text);
   run_step(recipe.arguments, scratch.path());
+  join_generated_sources(scratch.path() / "obj");
   run_step({"make", "--silent", "-C", "obj", "-f", "Vsystile_top.mk", "OPT_FAST=-O2", "OPT_GLOBAL=-O1",
-            fmt::format("-j{}", std::max(1U, std::thread::hardware_concurrency())),
+            "VM_PARALLEL_BUILDS=1", "VM_CLASSES_FAST=fast", "VM_CLASSES_SLOW=slow", "VM_SUPPORT_FAST=",
+            "VM_SUPPORT_SLOW=", fmt::format("-j{}", std::max(1U, std::thread::hardware_concurrency())),
             find_program("ccache") ? "OBJCACHE=ccache" : "OBJCACHE="},
            scratch.path());
   write_file_atomically(library, read_file(scratch.path() / "obj" / kLibrary, kMaxLibraryBytes));
