@@ -73,8 +73,11 @@ def flags_for(source: Path) -> list[str]:
             str(HARNESS / "hooks.h"),
             *(f"-isystem{folder}" for folder in folders),
         ]
-    # What CMake does not build here is a user's kind of program, which sees the public headers.
-    return compile_flags().get(source, [f"-I{folder}" for folder in sorted(ROOT.glob("*/include"))])
+    if source in compile_flags():
+        return compile_flags()[source]
+    # What this configuration does not build sees the public headers, and those of its own folder.
+    own = ROOT / source.relative_to(ROOT).parts[0]
+    return [f"-I{folder}" for folder in [*sorted(ROOT.glob("*/include")), own, own / "src"]]
 
 
 @functools.cache
