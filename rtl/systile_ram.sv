@@ -20,13 +20,17 @@ module systile_ram #(
     output logic [LANES*LANE_BITS-1:0] read_data_o
 );
   // An attribute cannot portably depend on a parameter, hence the three declarations.
-  if (ULTRA != 0) begin : g_storage
-    (* ram_style = "ultra" *) logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
-  end else if (LANES == 1) begin : g_storage
-    (* no_rw_check *) logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
-  end else begin : g_storage
-    logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
-  end
+  case (ULTRA != 0 ? 0 : LANES)
+    0: begin : g_storage
+      (* ram_style = "ultra" *) logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
+    end
+    1: begin : g_storage
+      (* no_rw_check *) logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
+    end
+    default: begin : g_storage
+      logic [LANES*LANE_BITS-1:0] rows_q[0:ROWS-1];
+    end
+  endcase
 
   // The write is blocking, which is safe because the only read comes before it. A non-blocking one would make
   // a simulator queue and test every lane in every cycle.

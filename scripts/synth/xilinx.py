@@ -13,6 +13,7 @@ from yosys import synthesize
 # A boundary only hides savings from Yosys, so the counts err upwards.
 KEPT_MODULES = (
     "pe",
+    "array_column",
     "array",
     "accumulator",
     "lane_sum",
