@@ -3,6 +3,7 @@
 #include "ref_device.h"
 
 #include <cstring>
+#include <unordered_set>
 #include <utility>
 
 #include "addressing.h"
@@ -27,6 +28,8 @@ namespace ref {
 namespace {
 
 using isa::Fault;
+
+constexpr size_t kMostRememberedPrograms = 1024;
 
 /// Fewer cycles than any core spends on the action, so that a deadline bounds the interpreter's work too.
 struct LeastCycles {
@@ -111,15 +114,19 @@ class RefDevice : public Device {
     chip_.constants = device_bytes(launch.constants);
     chip_.variables = device_bytes(launch.variables);
     chip_.saturated = 0;
-    interpret(fetch(launch), deadline);
+    const std::span<const std::byte> code = device_bytes(launch.code).first(launch.code_bytes);
+    std::string key(reinterpret_cast<const char*>(code.data()), code.size());
+    interpret(fetch(launch), deadline, options_.check_races && !race_free_.contains(key));
+    if (race_free_.size() < kMostRememberedPrograms) race_free_.insert(std::move(key));
     return {.cycles = std::nullopt, .saturated = std::min<int64_t>(chip_.saturated, UINT32_MAX)};
   }
 
  private:
-  void interpret(const std::vector<isa::Instruction>& program, const Deadline& deadline) {
+  void interpret(const std::vector<isa::Instruction>& program, const Deadline& deadline, bool check_races) {
     const auto begun = std::chrono::steady_clock::now();
     const std::vector<Order> orders = order_by_tokens(program);
-    RaceChecker races(chip_, program, orders);
+    std::optional<RaceChecker> races;
+    if (check_races) races.emplace(chip_, program, orders);
     EngineStatuses engines;
     std::array<double, isa::kEngines> cycles{};
     for (size_t i = 0; i < program.size(); ++i) {
@@ -134,7 +141,7 @@ class RefDevice : public Device {
         engines[engine].state = isa::EngineState::Busy;
         throw DeviceFault(stop.fault, engines, fmt::format("{}, at {}", stop.detail, describe(program, i)));
       }
-      if (options_.check_races) races.check(i);
+      if (races) races->check(i);
       engines[engine].finished = orders[i].ordinal;
     }
   }
@@ -152,6 +159,8 @@ class RefDevice : public Device {
   Identity identity_;
   RefOptions options_;
   std::optional<Launch> launch_;
+  /// Code that has run to its end. No address depends on data, so it has no race on any other input either.
+  std::unordered_set<std::string> race_free_;
 };
 
 }  // namespace
