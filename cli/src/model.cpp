@@ -12,11 +12,14 @@ constexpr std::string_view kProgramMagic = "\x89STP";
 }  // namespace
 
 void ModelArguments::add_to(const Command& command) {
-  command.add({{"--arch", &architecture, "PRESET|FILE.json", architecture_help()},
-               {"--calibrate", &calibration, "[NAME=]FILE", "Samples that give a float model its ranges"},
-               {"--shape", &shapes, "NAME=1x3x224x224", "The shape of an input that the model leaves open"},
-               {"--no-tune", &no_tune, "", "Tile by the heuristic, without searching or using the cache"}},
-              "Compile options");
+  command.add(
+      {{"--arch", &architecture, "PRESET|FILE.json", architecture_help()},
+       {"--calibrate", &calibration, "[NAME=]FILE", "Samples that give a float model its ranges"},
+       {"--shape", &shapes, "NAME=1x3x224x224", "The shape of an input that the model leaves open"},
+       {"--stop-at", &stop_at, "VALUE", "Make these values the outputs, and drop the nodes after them"},
+       {"--no-clip", &no_clip, "", "Calibrate int8 to the extremes, even rare ones"},
+       {"--no-tune", &no_tune, "", "Tile by the heuristic, without searching or using the cache"}},
+      "Compile options");
   images.add_to(command);
 }
 
@@ -25,6 +28,9 @@ bool ModelArguments::is_program() const {
   require_usage(architecture.empty() && calibration.empty() && shapes.empty() && !no_tune,
                 "{} is already compiled, so --arch, --calibrate, --shape and --no-tune do not apply; give "
                 "the model instead",
+                path);
+  require_usage(stop_at.empty() && !no_clip,
+                "{} is already compiled, so --stop-at and --no-clip do not apply; give the model instead",
                 path);
   return true;
 }

@@ -14,6 +14,8 @@ struct ModelArguments {
   std::string architecture;
   std::vector<std::string> calibration;
   std::vector<std::string> shapes;
+  std::vector<std::string> stop_at;
+  bool no_clip = false;
   bool no_tune = false;
   ImageArguments images;
 

@@ -23,7 +23,13 @@ std::map<std::string, Range> find_ranges(const Graph& graph, const CompileOption
   if (options.progress) {
     calibration.progress = [&](int64_t done, int64_t total) { options.progress("calibrating", done, total); };
   }
-  return calibrate(graph, options.calibration, calibration);
+  std::map<std::string, Range> ranges = calibrate(graph, options.calibration, calibration);
+  if (options.clip) return ranges;
+  for (auto& [name, range] : ranges) {
+    range.low = std::min(range.low, range.min);
+    range.high = std::max(range.high, range.max);
+  }
+  return ranges;
 }
 
 int64_t count_operations(const Network& network) {

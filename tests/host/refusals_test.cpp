@@ -78,7 +78,7 @@ std::vector<Refusal> refusals() {
       {"Gather", {}, {table, ints({2})}, "index 2 is out of range for 2 elements"},
       {"GatherElements", {}, {table, ints({1, 4}, {0, 0, 0, 0})}, "indices of shape 1x4 do not suit"},
       {"Pad", {}, {table, ints({-2, 0, -1, 0})}, "pads of -2 and -1 remove more than all 2 elements"},
-      {"Resize", {{"mode", "cubic"}}, doubling, "mode 'cubic' is not supported; use one of nearest, linear"},
+      {"Resize", {{"mode", "area"}}, doubling, "mode 'area' is not supported; use one of nearest, linear"},
       {"Resize",
        {{"coordinate_transformation_mode", "tf_crop_and_resize"}},
        doubling,

@@ -78,7 +78,7 @@ std::vector<TensorSpec> input_specs(const Graph& graph) {
 
 Graph load_graph(const ModelArguments& model, const std::vector<std::string>& files,
                  const std::string& option) {
-  ImportOptions options{given_shapes(model)};
+  ImportOptions options{given_shapes(model), model.stop_at};
   require(!is_program_file(model.path), "{}: is a compiled program, and this command needs the model",
           model.path);
   if (!files.empty()) add_shapes_from_data(options.shapes, model.path, files, option);
@@ -89,6 +89,7 @@ Graph load_graph(const ModelArguments& model, const std::vector<std::string>& fi
 
 CompileOptions compile_options(const ModelArguments& model, const Graph& graph) {
   CompileOptions options{.architecture = chosen_architecture(model.architecture),
+                         .clip = !model.no_clip,
                          .tune = !model.no_tune,
                          .progress = show_progress,
                          .warn = report_warning};

@@ -36,12 +36,21 @@ SourceModel read(std::span<const std::byte> bytes, const std::string& source, Re
   return model;
 }
 
+void replace_outputs(SourceModel& model, const Names& outputs) {
+  NamePool listed;
+  for (const std::string& name : outputs)
+    require(listed.reserve(name), "the output '{}' is given twice", name);
+  std::erase_if(model.output_types, [&](const auto& entry) { return listed.reserve(entry.first); });
+  model.graph.outputs = outputs;
+}
+
 Graph convert(SourceModel model, const std::string& source, const ImportOptions& options) {
   Graph& graph = model.graph;
   graph.source = source;
   in_context(source, [&] {
     const bool is_onnx = model.opset != 0;
     define_inputs(model, options);
+    if (!options.outputs.empty()) replace_outputs(model, options.outputs);
     order_nodes(model, is_onnx ? is_supported_onnx : is_supported_tflite);
     if (is_onnx) {
       convert_onnx(model);

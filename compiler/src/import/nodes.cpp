@@ -41,6 +41,13 @@ std::vector<float> required_reals(const Node& node, const std::string& key) {
   return *reals;
 }
 
+int64_t cast_number(DType type) {
+  static const std::map<DType, int64_t> kNumbers{{DType::UInt8, 2}, {DType::Int8, 3},  {DType::UInt16, 4},
+                                                 {DType::Int16, 5}, {DType::Int32, 6}, {DType::Int64, 7},
+                                                 {DType::Bool, 9}};
+  return is_float(type) ? 1 : kNumbers.at(type);
+}
+
 int64_t resolve_axis(int64_t axis, int64_t rank) {
   require(axis >= -rank && axis < rank, "axis {} is out of range for {} dimensions", axis, rank);
   return axis < 0 ? axis + rank : axis;

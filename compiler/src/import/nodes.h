@@ -19,6 +19,9 @@ float take_real(Node& node, const std::string& key, float fallback);
 /// Throws Error if the attribute is absent or has another type.
 std::vector<float> required_reals(const Node& node, const std::string& key);
 
+/// The `to` of a Cast to this type. Every float is a float32 inside a graph.
+int64_t cast_number(DType type);
+
 /// An axis counted from the front. Throws Error if it is out of range.
 int64_t resolve_axis(int64_t axis, int64_t rank);
 

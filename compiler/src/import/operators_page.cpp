@@ -12,7 +12,8 @@ constexpr std::string_view kIntroduction = R"(# Operators
 <!-- Generated from the importers' tables. To update: SYSTILE_UPDATE_DOCS=1 ctest --preset default -R OperatorsPage -->
 
 These are the operators that Systile imports. A model with any other is refused with a list of them all, and so is
-an attribute or a value that is not implemented. `systile compile` says which nodes run on the host, and why.
+an attribute or a value that is not implemented. `systile compile` says which nodes run on the host, and why;
+[Models](models.md#where-each-node-runs) gives the rules.
 
 Every shape is fixed when compiling, so an input that decides a shape (of Reshape, Slice, Pad, Resize and the like)
 must be a constant, or be computed from constants and shapes. Float16 and float64 models are computed in float32.
@@ -28,7 +29,8 @@ must be a constant, or be computed from constants and shapes. Float16 and float6
 ## ONNX
 
 Opsets 1 to {}. The attributes are those of the newest; older forms are rewritten. External data must be inside the
-model's folder. Control flow, local functions, strings, sparse tensors, bfloat16 and types under 8 bits are refused.
+model's folder. Local functions are inlined. Loops, sequences, strings, sparse tensors, bfloat16 and types under 8 bits
+are refused.
 
 | Operator | Attributes | Notes |
 |---|---|---|

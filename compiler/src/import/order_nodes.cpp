@@ -113,7 +113,9 @@ void report_unsupported(const std::map<std::string, Names>& nodes_by_op) {
     entries.push_back(fmt::format("{} (node{} '{}'{})", op, names.size() > 1 ? "s" : "",
                                   fmt::join(names.begin(), names.begin() + named, "', '"), rest));
   }
-  require(entries.empty(), "unsupported operator{}: {}; docs/operators.md lists those that are supported",
+  require(entries.empty(),
+          "unsupported operator{}: {}; docs/operators.md lists those that are supported, and --stop-at ends "
+          "a model earlier",
           entries.size() > 1 ? "s" : "", fmt::join(entries, ", "));
 }
 

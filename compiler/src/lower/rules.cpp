@@ -34,12 +34,17 @@ std::string widens_range(const Graph& /*graph*/, const Node& /*node*/) {
   return "its results span too wide a range to quantise well";
 }
 
+std::string is_awkward(const Graph& graph, const Node& node) {
+  const bool squares = node.op == "Mul" && node.inputs[0] == node.inputs[1];
+  return squares ? widens_range(graph, node) : has_awkward_constant(graph, node);
+}
+
 Rule function(Objection cannot = is_not_of_one_value, Objection should_not = nullptr) {
   return {Role::Elementwise, nullptr, cannot, should_not, false, true};
 }
 
 Rule arithmetic(Objection cannot) {
-  return {Role::Elementwise, lower_arithmetic, cannot, has_awkward_constant, true, true};
+  return {Role::Elementwise, lower_arithmetic, cannot, is_awkward, true, true};
 }
 
 Rule layer(Role role, void (*lower)(Context&, const Step&), Objection cannot) {
@@ -79,6 +84,7 @@ const Rule* find_rule(const std::string& op) {
       {"Floor", {Role::Elementwise, lower_floor}},
 
       {"Abs", function()},
+      {"Atan", function()},
       {"Celu", function()},
       {"Clip", function(has_computed_settings)},
       {"Cos", function()},

@@ -36,6 +36,18 @@ void fold_gemm_attributes(Editor& editor, Node& node) {
   node.attributes.erase("beta");
 }
 
+/// The array's scales are positive, so the sign of alpha moves into a computed B.
+void make_alpha_positive(Editor& editor, Node& node) {
+  if (node.real("alpha", 1) >= 0) return;
+  node.attributes["alpha"] = -node.real("alpha", 1);
+  std::optional<GivenQuantization> grid = editor.value(node.inputs[1]).quantization;
+  node.inputs[1] = editor.derive(node, "Neg", {node.inputs[1]});
+  if (!grid) return;
+  const int32_t ends = grid->type == DType::UInt8 ? UINT8_MAX : grid->type == DType::UInt16 ? UINT16_MAX : -1;
+  for (int32_t& zero_point : grid->zero_points) zero_point = ends - zero_point;
+  editor.value(node.inputs[1]).quantization = grid;
+}
+
 /// Gives a C that is the same for every row the shape of a bias.
 void flatten_gemm_bias(Editor& editor, Node& node) {
   const Tensor* addend = editor.constant(input_at(node, 2));
@@ -73,6 +85,7 @@ bool normalize(Editor& editor, Node& node) {
   if (editor.value(node.inputs[0]).type != DType::Float32) return false;
   if (node.op == "MatMul") return matmul_to_gemm(editor, node);
   fold_gemm_attributes(editor, node);
+  make_alpha_positive(editor, node);
   flatten_gemm_bias(editor, node);
   return false;
 }

@@ -28,6 +28,13 @@ void merge_reshapes(Graph& graph);
 /// Makes zero padding part of the convolution or pool that follows it, where hardware does it for free.
 void fold_pads(Graph& graph);
 
+/// Spells a convolution whose weights or bias are computed as a product of two activations, or with an Add.
+void unfold_convolutions(Graph& graph);
+
+/// Leaves each ConvInteger and MatMulInteger only the zero points that the array takes. The others, which
+/// dynamic quantisation computes, become an exact correction of its result.
+void split_zero_points(Graph& graph);
+
 /// Gives every product with a constant matrix one form: a Gemm with nothing left to do to its constants.
 void normalize_products(Graph& graph);
 

@@ -13,6 +13,8 @@ void simplify(Graph& graph) {
       merge_reshapes,
       remove_identities,
       fold_pads,
+      unfold_convolutions,
+      split_zero_points,
       normalize_products,
       merge_reshapes,
       remove_identities,

@@ -17,11 +17,12 @@ constexpr int kMaxHoistDepth = 8;
 
 bool is_elementwise(const Node& node) {
   static const std::set<std::string_view> kElementwise{
-      "Abs",      "Add",        "Ceil",  "Celu",  "Clip",        "Cos",       "Div",      "Elu",
-      "Erf",      "Exp",        "Floor", "Gelu",  "HardSigmoid", "HardSwish", "Identity", "LeakyRelu",
-      "Log",      "Max",        "Mean",  "Min",   "Mish",        "Mul",       "Neg",      "PRelu",
-      "Pow",      "Reciprocal", "Relu",  "Round", "Selu",        "Sigmoid",   "Sign",     "Sin",
-      "Softplus", "Softsign",   "Sqrt",  "Sub",   "Sum",         "Swish",     "Tanh",     "ThresholdedRelu"};
+      "Abs",       "Add",      "Atan",      "Ceil",  "Celu",  "Clip",           "Cos",
+      "Div",       "Elu",      "Erf",       "Exp",   "Floor", "Gelu",           "HardSigmoid",
+      "HardSwish", "Identity", "LeakyRelu", "Log",   "Max",   "Mean",           "Min",
+      "Mish",      "Mul",      "Neg",       "PRelu", "Pow",   "Reciprocal",     "Relu",
+      "Round",     "Selu",     "Sigmoid",   "Sign",  "Sin",   "Softplus",       "Softsign",
+      "Sqrt",      "Sub",      "Sum",       "Swish", "Tanh",  "ThresholdedRelu"};
   return kElementwise.contains(node.op);
 }
 

@@ -1,8 +1,9 @@
-// Operators that pick elements by index.
+// Operators that pick or replace elements by index.
 
 #include <algorithm>
 #include <utility>
 
+#include "arithmetic.h"
 #include "layout.h"
 
 namespace systile::host {
@@ -51,15 +52,20 @@ Plan slice(const Call& call) {
                  [=](Inputs inputs) { return copy_strided(*inputs[0], shape, strides, offset); });
 }
 
-/// Counts negative indices from the back. Throws Error for one out of range.
+Integers as_integers(const Tensor& tensor) {
+  const Tensor wide = tensor.cast(DType::Int64);
+  return {wide.values<int64_t>().begin(), wide.values<int64_t>().end()};
+}
+
+/// Counts a negative index from the back. Throws Error for one out of range.
+int64_t resolve_index(int64_t index, int64_t extent) {
+  require(index >= -extent && index < extent, "index {} is out of range for {} elements", index, extent);
+  return index < 0 ? index + extent : index;
+}
+
 Integers resolve_indices(const Tensor& indices, int64_t extent) {
-  const Tensor wide = indices.cast(DType::Int64);
-  Integers result;
-  result.reserve(wide.size());
-  for (const int64_t index : wide.values<int64_t>()) {
-    require(index >= -extent && index < extent, "index {} is out of range for {} elements", index, extent);
-    result.push_back(index < 0 ? index + extent : index);
-  }
+  Integers result = as_integers(indices);
+  for (int64_t& index : result) index = resolve_index(index, extent);
   return result;
 }
 
@@ -80,21 +86,149 @@ Plan gather(const Call& call) {
   });
 }
 
-Plan gather_elements(const Call& call) {
+/// From the indices of a GatherElements or a ScatterElements to places in the data.
+std::function<Integers(const Tensor&)> plan_places(const Call& call) {
   const int64_t axis = indexed_axis(call);
+  const Shape& data = call.shape();
   const Shape& shape = call.shape(1);
   bool fits = call.rank(1) == call.rank();
-  for (int64_t i = 0; fits && i < call.rank(); ++i) fits = i == axis || shape[i] <= call.shape()[i];
-  require(fits, "indices of shape {} do not suit data of shape {}", to_string(shape),
-          to_string(call.shape()));
-  return produce(call.type(), shape, [=](Inputs inputs) {
-    const Tensor& data = *inputs[0];
-    Integers places = resolve_indices(*inputs[1], data.shape()[axis]);
-    Integers strides = strides_of(data.shape());
+  for (int64_t i = 0; fits && i < call.rank(); ++i) fits = i == axis || shape[i] <= data[i];
+  require(fits, "indices of shape {} do not suit data of shape {}", to_string(shape), to_string(data));
+  return [=](const Tensor& indices) {
+    Integers places = resolve_indices(indices, data[axis]);
+    if (places.empty()) return places;
+    Integers strides = strides_of(data);
     const int64_t axis_stride = std::exchange(strides[axis], 0);
     walk(merge_loops(shape, strides, strides_of(shape)),
          [&](int64_t lane, int64_t index) { places[index] = lane + places[index] * axis_stride; });
-    return take(data.reshaped({data.size()}), 0, places);
+    return places;
+  };
+}
+
+Plan gather_elements(const Call& call) {
+  return produce(call.type(), call.shape(1), [places = plan_places(call)](Inputs inputs) {
+    return take(inputs[0]->reshaped({inputs[0]->size()}), 0, places(*inputs[1]));
+  });
+}
+
+/// Coordinates, along the last axis of the indices, of slices of the data.
+struct Coordinates {
+  Shape data;
+  int64_t batch_axes = 0;
+  int64_t length = 0;
+  /// Of all the slices together.
+  Shape result;
+
+  int64_t slice_size() const { return product(data, batch_axes + length, std::ssize(data)); }
+
+  /// Each slice's number in the data.
+  Integers slices(const Tensor& indices) const {
+    const Integers given = as_integers(indices);
+    const int64_t count = std::ssize(given) / length;
+    Integers numbers(count);
+    for (int64_t i = 0; i < count; ++i) {
+      numbers[i] = i / (count / product(data, 0, batch_axes));
+      for (int64_t axis = 0; axis < length; ++axis) {
+        const int64_t extent = data[batch_axes + axis];
+        numbers[i] = numbers[i] * extent + resolve_index(given[i * length + axis], extent);
+      }
+    }
+    return numbers;
+  }
+};
+
+Coordinates coordinates_of(const Call& call, int64_t batch_axes) {
+  call.expect_type(1, {DType::Int64, DType::Int32});
+  const Shape& data = call.shape();
+  const Shape& indices = call.shape(1);
+  const bool fits = batch_axes >= 0 && batch_axes < call.rank(1) && indices.back() >= 1 &&
+                    indices.back() <= call.rank() - batch_axes &&
+                    std::equal(data.begin(), data.begin() + batch_axes, indices.begin());
+  require(fits, "indices of shape {} do not suit data of shape {}", to_string(indices), to_string(data));
+  Shape result(indices.begin(), indices.end() - 1);
+  result.insert(result.end(), data.begin() + batch_axes + indices.back(), data.end());
+  return {data, batch_axes, indices.back(), result};
+}
+
+Plan gather_nd(const Call& call) {
+  const Coordinates coordinates = coordinates_of(call, call.node.integer("batch_dims", 0));
+  return produce(call.type(), coordinates.result, [=](Inputs inputs) {
+    const int64_t size = coordinates.slice_size();
+    return take(inputs[0]->reshaped({inputs[0]->size() / size, size}), 0, coordinates.slices(*inputs[1]));
+  });
+}
+
+template <typename T>
+Tensor scatter_as(Tensor data, const Tensor& updates, const Integers& slices, const std::string& reduction) {
+  using Combine = T (*)(T, T);
+  static const std::map<std::string, Combine> kCombine{{"none", [](T /*old*/, T update) { return update; }},
+                                                       {"add", wrapping_add<T>},
+                                                       {"mul", wrapping_multiply<T>},
+                                                       {"max", larger<T>},
+                                                       {"min", smaller<T>}};
+  const Combine combine = kCombine.at(reduction);
+  const T* update = updates.values<T>().data();
+  T* values = data.mutable_values<T>().data();
+  for (const int64_t slice : slices) {
+    const int64_t size = updates.size() / std::ssize(slices);
+    for (int64_t i = slice * size; i < (slice + 1) * size; ++i) values[i] = combine(values[i], *update++);
+  }
+  return data;
+}
+
+/// `slices` gives the numbers of the equal slices of the data that the updates go to.
+Plan scatter(const Call& call, const Shape& updates, const std::function<Integers(const Tensor&)>& slices) {
+  call.expect_type(2, {call.type()});
+  call.expect_shape(2, "updates", updates);
+  const std::string reduction = call.choice("reduction", {"none", "add", "mul", "max", "min"});
+  const DType wide = is_float(call.type()) ? DType::Float64 : DType::Int64;
+  const auto apply = is_float(wide) ? scatter_as<double> : scatter_as<int64_t>;
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    return apply(inputs[0]->cast(wide), inputs[2]->cast(wide), slices(*inputs[1]), reduction);
+  });
+}
+
+Plan scatter_nd(const Call& call) {
+  const Coordinates coordinates = coordinates_of(call, 0);
+  return scatter(call, coordinates.result,
+                 [=](const Tensor& indices) { return coordinates.slices(indices); });
+}
+
+Plan scatter_elements(const Call& call) { return scatter(call, call.shape(1), plan_places(call)); }
+
+Plan triangle(const Call& call) {
+  call.expect_rank_at_least(2);
+  const bool upper = call.flag("upper", true);
+  const int64_t diagonal = call.has(1) ? call.constant_integer(1, "k") : 0;
+  const int64_t columns = call.shape().back();
+  const int64_t rows = call.shape()[call.rank() - 2];
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    Integers places = first_integers(inputs[0]->size());
+    for (int64_t& place : places) {
+      const int64_t offset = place % columns - place / columns % rows;
+      if (upper ? offset < diagonal : offset > diagonal) place = kFillIndex;
+    }
+    return take(inputs[0]->reshaped({inputs[0]->size()}), 0, places);
+  });
+}
+
+Plan one_hot(const Call& call) {
+  call.expect_number();
+  call.expect_shape(2, "values", {2});
+  const Integers depths = as_integers(call.constant(1, "depth"));
+  require(depths.size() == 1 && depths[0] > 0, "depth must be one positive number");
+  const int64_t axis = resolve_axis(call.node.integer("axis", -1), call.rank() + 1);
+  Shape shape = call.shape();
+  shape.insert(shape.begin() + axis, depths[0]);
+  return produce(call.type(2), shape, [=](Inputs inputs) {
+    const Lanes lanes = lanes_along(shape, axis);
+    const Integers indices = as_integers(*inputs[0]);
+    Integers is_hot(element_count(shape));
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      const int64_t index = indices[lane] < 0 ? indices[lane] + lanes.length : indices[lane];
+      if (index >= 0 && index < lanes.length) is_hot[lanes.start(lane) + index * lanes.inner] = 1;
+    }
+    return take(*inputs[2], 0, is_hot);
   });
 }
 
@@ -169,8 +303,13 @@ std::span<const Row> indexing_operators() {
   static const Row rows[] = {
       {{"Gather", 2, 2, 1, {"axis"}}, gather},
       {{"GatherElements", 2, 2, 1, {"axis"}}, gather_elements},
+      {{"GatherND", 2, 2, 1, {"batch_dims"}}, gather_nd},
+      {{"OneHot", 3, 3, 1, {"axis"}}, one_hot},
       {{"Pad", 2, 4, 1, {"mode"}}, pad},
+      {{"ScatterElements", 3, 3, 1, {"axis", "reduction"}}, scatter_elements},
+      {{"ScatterND", 3, 3, 1, {"reduction"}}, scatter_nd},
       {{"Slice", 3, 5, 1, {}}, slice},
+      {{"Trilu", 1, 2, 1, {"upper"}}, triangle},
   };
   return rows;
 }

@@ -95,6 +95,91 @@ Plan layer_normalization(const Call& call) {
           }};
 }
 
+Plan group_normalization(const Call& call) {
+  const Shape channels = per_channel_shape(call, {"scale", "bias"});
+  const int64_t groups = call.node.integer("num_groups", 0);
+  require(groups > 0 && channels[0] % groups == 0, "num_groups, {}, does not divide {} channels", groups,
+          channels[0]);
+  require(is_float(dtype_of_onnx(call.node.integer("stash_type", 1))), "stash_type must be a float type");
+  const double epsilon = call.node.real("epsilon", kDefaultEpsilon);
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    const Shape& shape = inputs[0]->shape();
+    const Tensor blocks = inputs[0]->reshaped({shape[0] * groups, inputs[0]->size() / (shape[0] * groups)});
+    const Tensor standard = standardize(blocks, 1, epsilon).values.reshaped(shape);
+    return add(multiply(standard, inputs[1]->reshaped(channels)), inputs[2]->reshaped(channels));
+  });
+}
+
+/// Divides each lane by `divisor` of the sum of its magnitudes, or of its squares. A divisor of 0 gives
+/// zeros.
+Tensor divide_by_norms(const Tensor& input, const Lanes& lanes, bool squares,
+                       const std::function<double(double)>& divisor) {
+  Tensor result = input.cast(DType::Float64);
+  const int64_t end = lanes.length * lanes.inner;
+  for (int64_t index = 0; index < lanes.count(); ++index) {
+    double* lane = result.mutable_values<double>().data() + lanes.start(index);
+    double sum = 0;
+    for (int64_t i = 0; i < end; i += lanes.inner) sum += squares ? lane[i] * lane[i] : std::abs(lane[i]);
+    const double norm = divisor(sum);
+    for (int64_t i = 0; i < end; i += lanes.inner) lane[i] = norm == 0 ? 0 : lane[i] / norm;
+  }
+  return result;
+}
+
+Plan lp_normalization(const Call& call) {
+  call.expect_float();
+  const int64_t power = call.node.integer("p", 2);
+  require(power == 1 || power == 2, "p must be 1 or 2, not {}", power);
+  const Lanes lanes = lanes_along(call.shape(), call.axis(-1));
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    return divide_by_norms(*inputs[0], lanes, power == 2,
+                           [=](double sum) { return power == 2 ? std::sqrt(sum) : sum; });
+  });
+}
+
+Plan rms_normalization(const Call& call) {
+  call.expect_float();
+  call.expect_same_types();
+  call.expect_broadcast_to(1, "scale", call.shape());
+  require(is_float(dtype_of_onnx(call.node.integer("stash_type", 1))), "stash_type must be a float type");
+  const int64_t axis = call.axis(-1);
+  const Lanes lanes{product(call.shape(), 0, axis), product(call.shape(), axis, call.rank()), 1};
+  const double epsilon = call.node.real("epsilon", kDefaultEpsilon);
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    const auto root_mean = [=](double sum) {
+      return std::sqrt(sum / static_cast<double>(lanes.length) + epsilon);
+    };
+    return multiply(divide_by_norms(*inputs[0], lanes, true, root_mean), *inputs[1]);
+  });
+}
+
+Plan local_response_normalization(const Call& call) {
+  constexpr int64_t kWidest = 255;
+  call.expect_float();
+  call.expect_rank_at_least(2);
+  const int64_t size = call.node.integer("size", 0);
+  require(size > 0 && size <= kWidest, "size must be from 1 to {}, not {}", kWidest, size);
+  const double alpha = call.node.real("alpha", 1e-4F) / static_cast<double>(size);
+  const double beta = call.node.real("beta", 0.75F);
+  const double bias = call.node.real("bias", 1);
+  const Lanes lanes = lanes_along(call.shape(), 1);
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    const Tensor wide = inputs[0]->cast(DType::Float64);
+    const double* values = wide.values<double>().data();
+    Tensor result(DType::Float64, wide.shape());
+    const std::span<double> results = result.mutable_values<double>();
+    for (int64_t i = 0; i < wide.size(); ++i) {
+      const int64_t channel = i / lanes.inner % lanes.length;
+      const int64_t last = std::min(size / 2, lanes.length - 1 - channel);
+      double sum = 0;
+      for (int64_t step = -std::min((size - 1) / 2, channel); step <= last; ++step)
+        sum += values[i + step * lanes.inner] * values[i + step * lanes.inner];
+      results[i] = values[i] / std::pow(bias + alpha * sum, beta);
+    }
+    return result;
+  });
+}
+
 void soften_lane(double* lane, const Lanes& lanes, bool logarithmic) {
   const int64_t end = lanes.length * lanes.inner;
   double largest = lane[0];
@@ -127,9 +212,13 @@ Plan softmax(const Call& call) {
 std::span<const Row> normalization_operators() {
   static const Row rows[] = {
       {{"BatchNormalization", 5, 5, 1, {"epsilon", "momentum", "training_mode"}}, batch_normalization},
+      {{"GroupNormalization", 3, 3, 1, {"epsilon", "num_groups", "stash_type"}}, group_normalization},
       {{"InstanceNormalization", 3, 3, 1, {"epsilon"}}, instance_normalization},
+      {{"LRN", 1, 1, 1, {"alpha", "beta", "bias", "size"}}, local_response_normalization},
       {{"LayerNormalization", 2, 3, 3, {"axis", "epsilon", "stash_type"}}, layer_normalization},
       {{"LogSoftmax", 1, 1, 1, {"axis"}}, softmax<true>},
+      {{"LpNormalization", 1, 1, 1, {"axis", "p"}}, lp_normalization},
+      {{"RMSNormalization", 2, 2, 1, {"axis", "epsilon", "stash_type"}}, rms_normalization},
       {{"Softmax", 1, 1, 1, {"axis"}}, softmax<false>},
   };
   return rows;

@@ -1,5 +1,6 @@
 // Between real values and their integer codes.
 
+#include <algorithm>
 #include <cmath>
 
 #include "arithmetic.h"
@@ -70,6 +71,33 @@ Plan quantize(const Call& call) {
   });
 }
 
+std::vector<Tensor> quantize_over_range(const Tensor& input) {
+  float low = 0;
+  float high = 0;
+  for (const float real : input.values<float>()) {
+    require(std::isfinite(real), "cannot quantise {}; check the input", real);
+    low = std::min(low, real);
+    high = std::max(high, real);
+  }
+  const float step = (high - low) / UINT8_MAX;
+  const float scale = step > 0 ? step : 1;
+  const auto to_byte = [](float level) {
+    return static_cast<uint8_t>(std::clamp<float>(level, 0, UINT8_MAX));
+  };
+  const uint8_t zero = to_byte(std::rint(-low / scale));
+  Tensor bytes(DType::UInt8, input.shape());
+  std::transform(input.values<float>().begin(), input.values<float>().end(),
+                 bytes.mutable_values<uint8_t>().begin(),
+                 [&](float real) { return to_byte(std::rint(real / scale) + static_cast<float>(zero)); });
+  return {bytes, scalar(scale), scalar(zero)};
+}
+
+Plan quantize_dynamically(const Call& call) {
+  call.expect_type(0, {DType::Float32});
+  return {{{DType::UInt8, call.shape()}, {DType::Float32, {}}, {DType::UInt8, {}}},
+          [](Inputs inputs) { return quantize_over_range(*inputs[0]); }};
+}
+
 Plan dequantize(const Call& call) {
   call.expect_type(0, {DType::Int8, DType::UInt8, DType::Int16, DType::UInt16, DType::Int32});
   if (call.has(2)) call.expect_type(2, {call.type()});
@@ -88,6 +116,7 @@ Plan dequantize(const Call& call) {
 std::span<const Row> quantization_operators() {
   static const Row rows[] = {
       {{"DequantizeLinear", 2, 3, 1, {"axis", "block_size", "output_dtype"}}, dequantize},
+      {{"DynamicQuantizeLinear", 1, 1, 3, {}}, quantize_dynamically},
       {{"QuantizeLinear", 2, 3, 1, {"axis", "block_size", "output_dtype", "precision", "saturate"}},
        quantize},
   };

@@ -19,9 +19,12 @@ struct Resizing {
   std::vector<float> scales;
   std::string coordinates;
   std::string rounding;
-  bool is_linear = false;
+  std::string mode;
   bool antialias = false;
   bool exclude_outside = false;
+  double cubic_coefficient = 0;
+
+  bool blends() const { return mode != "nearest"; }
 };
 
 void set_extent(Resizing& resizing, int64_t axis, float scale, double extent) {
@@ -61,7 +64,7 @@ void apply_sizes(const Call& call, const Integers& axes, Resizing& resizing) {
   }
 }
 
-// roi, extrapolation_value and cubic_coeff_a matter only to the modes that are refused here.
+// roi and extrapolation_value matter only to tf_crop_and_resize, which is refused here.
 Resizing measure(const Call& call) {
   Resizing resizing{call.shape(),
                     call.shape(),
@@ -70,9 +73,10 @@ Resizing measure(const Call& call) {
                                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                                  "asymmetric", "tf_half_pixel_for_nn"}),
                     call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-                    call.choice("mode", {"nearest", "linear"}) == "linear",
+                    call.choice("mode", {"nearest", "linear", "cubic"}),
                     call.flag("antialias"),
-                    call.flag("exclude_outside")};
+                    call.flag("exclude_outside"),
+                    call.node.real("cubic_coeff_a", -0.75F)};
   const auto given = [&](size_t index) { return call.has(index) && element_count(call.shape(index)) > 0; };
   require(given(2) != given(3), "it needs either scales or sizes, and not both");
   const Integers axes = resolve_axes(call.node.integers("axes", first_integers(call.rank())), call.rank());
@@ -102,16 +106,25 @@ double nearest(const std::string& rounding, double coordinate) {
   return rounding == "round_prefer_ceil" ? std::floor(coordinate + 0.5) : std::ceil(coordinate - 0.5);
 }
 
-/// A triangle around `centre`, which antialias widens when shrinking. Beyond the ends, the ends repeat.
-Taps linear_taps(const Resizing& resizing, int64_t axis, double centre) {
+/// A triangle, or Keys's cubic.
+double filter(const Resizing& resizing, double distance) {
+  if (resizing.mode == "linear") return std::max(1 - distance, 0.0);
+  const double a = resizing.cubic_coefficient;
+  if (distance < 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
+}
+
+/// The filter around `centre`, which antialias widens when shrinking. Beyond the ends, the ends repeat.
+Taps blending_taps(const Resizing& resizing, int64_t axis, double centre) {
   const int64_t last = resizing.input[axis] - 1;
-  const double radius = resizing.antialias ? std::max(1.0, 1.0 / resizing.scales[axis]) : 1;
+  const double width = resizing.antialias ? std::max(1.0, 1.0 / resizing.scales[axis]) : 1;
+  const double radius = resizing.mode == "linear" ? width : 2 * width;
   Taps taps;
   double total = 0;
   for (auto index = static_cast<int64_t>(std::ceil(centre - radius)); index < centre + radius; ++index) {
     const int64_t source = std::clamp<int64_t>(index, 0, last);
-    const double weight = radius - std::abs(static_cast<double>(index) - centre);
-    if (weight <= 0 || (resizing.exclude_outside && source != index)) continue;
+    const double weight = filter(resizing, std::abs(static_cast<double>(index) - centre) / width);
+    if (weight == 0 || (resizing.exclude_outside && source != index)) continue;
     if (taps.empty() || taps.back().source != source) taps.push_back({source, 0});
     taps.back().weight += weight;
     total += weight;
@@ -127,7 +140,7 @@ bool is_unchanged(const Resizing& resizing, int64_t axis) {
 Taps taps_at(const Resizing& resizing, int64_t axis, int64_t index) {
   if (is_unchanged(resizing, axis)) return {{index, 1}};
   const float coordinate = source_coordinate(resizing, axis, index);
-  if (resizing.is_linear) return linear_taps(resizing, axis, coordinate);
+  if (resizing.blends()) return blending_taps(resizing, axis, coordinate);
   const auto source = static_cast<int64_t>(nearest(resizing.rounding, coordinate));
   return {{std::clamp<int64_t>(source, 0, resizing.input[axis] - 1), 1}};
 }
@@ -161,14 +174,14 @@ Tensor blend_along(const Tensor& input, const Resizing& resizing, int64_t axis) 
 
 Plan resize(const Call& call) {
   const Resizing resizing = measure(call);
-  if (resizing.is_linear) call.expect_float();
-  const DType type = resizing.is_linear ? working_type(call.type()) : call.type();
+  if (resizing.blends()) call.expect_float();
+  const DType type = resizing.blends() ? working_type(call.type()) : call.type();
   const auto blend = type == DType::Float32 ? blend_along<float> : blend_along<double>;
   return produce(call.type(), resizing.output, [=](Inputs inputs) {
     Tensor result = inputs[0]->cast(type);
     for (const int64_t axis : shrinking_axes_first(resizing.input, resizing.output)) {
       if (is_unchanged(resizing, axis)) continue;
-      result = (resizing.is_linear ? blend : pick_along)(result, resizing, axis);
+      result = (resizing.blends() ? blend : pick_along)(result, resizing, axis);
     }
     return result;
   });

@@ -161,6 +161,13 @@ Plan is_nan(const Call& call) {
   return real(call, test, DType::Bool);
 }
 
+Plan is_inf(const Call& call) {
+  const bool negative = call.flag("detect_negative", true);
+  const bool positive = call.flag("detect_positive", true);
+  const auto test = [=](double x) { return std::isinf(x) && (x < 0 ? negative : positive) ? 1.0 : 0.0; };
+  return real(call, test, DType::Bool);
+}
+
 Plan logical_not(const Call& call) {
   call.expect_type(0, {DType::Bool});
   return produce(DType::Bool, call.shape(),
@@ -179,11 +186,15 @@ Plan cast(const Call& call) {
 std::span<const Row> unary_operators() {
   static const Row rows[] = {
       {{"Abs", 1, 1, 1, {}}, exact<Magnitude>},
+      {{"Acos", 1, 1, 1, {}}, real<std::acos>},
+      {{"Asin", 1, 1, 1, {}}, real<std::asin>},
+      {{"Atan", 1, 1, 1, {}}, real<std::atan>},
       {{"Cast", 1, 1, 1, {"round_mode", "saturate", "to"}}, cast},
       {{"Ceil", 1, 1, 1, {}}, real<std::ceil>},
       {{"Celu", 1, 1, 1, {"alpha"}}, celu},
       {{"Clip", 1, 3, 1, {}}, clip},
       {{"Cos", 1, 1, 1, {}}, real<std::cos>},
+      {{"Cosh", 1, 1, 1, {}}, real<std::cosh>},
       {{"Elu", 1, 1, 1, {"alpha"}}, elu},
       {{"Erf", 1, 1, 1, {}}, real<std::erf>},
       {{"Exp", 1, 1, 1, {}}, real<std::exp>},
@@ -191,6 +202,7 @@ std::span<const Row> unary_operators() {
       {{"Gelu", 1, 1, 1, {"approximate"}}, gelu},
       {{"HardSigmoid", 1, 1, 1, {"alpha", "beta"}}, hard_sigmoid},
       {{"HardSwish", 1, 1, 1, {}}, real<hard_swish>},
+      {{"IsInf", 1, 1, 1, {"detect_negative", "detect_positive"}}, is_inf},
       {{"IsNaN", 1, 1, 1, {}}, is_nan},
       {{"LeakyRelu", 1, 1, 1, {"alpha"}}, leaky_relu},
       {{"Log", 1, 1, 1, {}}, real<std::log>},
@@ -204,10 +216,12 @@ std::span<const Row> unary_operators() {
       {{"Sigmoid", 1, 1, 1, {}}, real<sigmoid>},
       {{"Sign", 1, 1, 1, {}}, exact<Sign>},
       {{"Sin", 1, 1, 1, {}}, real<std::sin>},
+      {{"Sinh", 1, 1, 1, {}}, real<std::sinh>},
       {{"Softplus", 1, 1, 1, {}}, real<softplus>},
       {{"Softsign", 1, 1, 1, {}}, real<softsign>},
       {{"Sqrt", 1, 1, 1, {}}, real<std::sqrt>},
       {{"Swish", 1, 1, 1, {"alpha"}}, swish},
+      {{"Tan", 1, 1, 1, {}}, real<std::tan>},
       {{"Tanh", 1, 1, 1, {}}, real<std::tanh>},
       {{"ThresholdedRelu", 1, 1, 1, {"alpha"}}, thresholded_relu},
   };

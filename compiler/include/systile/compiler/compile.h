@@ -22,6 +22,8 @@ struct CompileOptions {
   ImportOptions import{};
   /// A float model needs at least one sample, unless only an estimate is wanted.
   std::vector<Sample> calibration{};
+  /// Whether int8 ranges may leave out rare extremes, for finer steps.
+  bool clip = true;
   /// Makes up the ranges if there are no samples. The stats are then right, and the program's results are
   /// not.
   bool estimate_only = false;

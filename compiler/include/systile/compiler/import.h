@@ -29,7 +29,9 @@ inline constexpr int64_t kMaxConstantBytes = int64_t{3} << 30;
 
 struct ImportOptions {
   /// By input name. An input without an entry may be symbolic only in its first dimension, which becomes 1.
-  std::map<std::string, Shape> shapes;
+  std::map<std::string, Shape> shapes{};
+  /// If not empty, these values replace the model's outputs, and the nodes after them are not looked at.
+  std::vector<std::string> outputs{};
 };
 
 struct InputDescription {

@@ -26,6 +26,11 @@ std::span<const OnnxConverter> static_converters();
 /// QDQ and QOperator models.
 std::span<const OnnxConverter> quantized_converters();
 
+/// Operators that are spelt with others.
+std::span<const OnnxConverter> composite_converters();
+/// RNN, GRU and LSTM.
+std::span<const OnnxConverter> recurrent_converters();
+
 /// All of the above, by operator.
 const std::map<std::string_view, const OnnxConverter*>& onnx_converters();
 
@@ -34,6 +39,13 @@ void convert_onnx(SourceModel& model);
 
 /// The number of a type in TensorProto.DataType, from its name there, such as "FLOAT".
 int64_t onnx_type_number(const std::string& name);
+
+/// Spells an Einsum with Transpose, ReduceSum and MatMul.
+void convert_einsum(Editor& editor, Node& node, int64_t opset);
+
+/// Marks a node that came from a branch of an If. That If then reads its condition, the results of its first
+/// branch, and those of its second.
+inline constexpr char kInBranch[] = "in a branch";
 
 /// Adds a Softmax or LogSoftmax, with the meaning that it has at `opset`.
 void convert_softmax(Editor& editor, Node& node, int64_t opset);

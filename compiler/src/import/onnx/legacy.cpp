@@ -78,6 +78,23 @@ void batch_normalization(Editor& editor, Node& node, int64_t opset) {
   editor.add(node);
 }
 
+void group_normalization(Editor& editor, Node& node, int64_t opset) {
+  const Shape shape = editor.shape(required_input(node, 0));
+  const int64_t groups = node.integer("num_groups", 0);
+  // It used to have a scale and a bias for each group, and not for each channel.
+  for (size_t i = 1; opset < 21 && shape.size() > 1 && groups > 0 && i <= 2; ++i) {
+    const std::string column = editor.reshape(node, required_input(node, i), {groups, 1});
+    const std::string repeats = editor.add_integers(node.name + "/shape", {groups, shape[1] / groups});
+    node.inputs[i] = editor.reshape(node, editor.derive(node, "Expand", {column, repeats}), {-1});
+  }
+  editor.add(node);
+}
+
+void scatter(Editor& editor, Node& node, int64_t /*opset*/) {
+  node.op = "ScatterElements";
+  editor.add(node);
+}
+
 void clip(Editor& editor, Node& node, int64_t opset) {
   if (opset < 11) {
     real_to_input(editor, node, "min", 1);
@@ -222,6 +239,7 @@ std::span<const OnnxConverter> legacy_converters() {
       {"Equal", binary, ""},
       {"Gemm", gemm, ""},
       {"Greater", binary, ""},
+      {"GroupNormalization", group_normalization, ""},
       {"Less", binary, ""},
       {"LogSoftmax", convert_softmax, "Before opset 13, over every axis from `axis` on"},
       {"Mul", binary, ""},
@@ -238,7 +256,8 @@ std::span<const OnnxConverter> legacy_converters() {
       {"ReduceSum", axes<13>, ""},
       {"ReduceSumSquare", axes<18>, ""},
       {"Reshape", reshape, ""},
-      {"Resize", resize, "Nearest and linear; not cubic or `tf_crop_and_resize`"},
+      {"Resize", resize, "Not `tf_crop_and_resize`"},
+      {"Scatter", scatter, "Becomes ScatterElements"},
       {"Slice", slice, ""},
       {"Softmax", convert_softmax, "Before opset 13, over every axis from `axis` on"},
       {"Split", split, ""},

@@ -1,4 +1,4 @@
-// The only file that sees ONNX's protobuf classes.
+// With flatten.cpp, the only file that sees ONNX's protobuf classes.
 
 #include <onnx/onnx_pb.h>
 #include <systile/host/operators.h>
@@ -8,6 +8,7 @@
 
 #include "import/onnx/converters.h"
 #include "import/onnx/external_data.h"
+#include "import/onnx/flatten.h"
 #include "import/source.h"
 
 namespace systile {
@@ -201,6 +202,7 @@ SourceModel read_onnx(std::span<const std::byte> bytes, const std::optional<std:
   model.inputs = read_inputs(graph);
   if (reading == Reading::InputsOnly) return model;
 
+  flatten(proto);
   TensorReader tensors(folder);
   read_initializers(graph, tensors, model.graph);
   for (onnx::NodeProto& node : *graph.mutable_node()) read_node(node, tensors, model);

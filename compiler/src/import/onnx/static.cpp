@@ -3,7 +3,6 @@
 #include <systile/isa/error.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "import/nodes.h"
 #include "import/onnx/converters.h"
@@ -77,12 +76,9 @@ void cast(Editor& editor, Node& node, int64_t opset) {
 
 void cast_like(Editor& editor, Node& node, int64_t /*opset*/) {
   expect_form(node, 2, {"saturate", "round_mode"});
-  const DType type = editor.value(required_input(node, 1)).type;
-  std::string name(is_float(type) ? "float" : name_of(type));
-  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  node.attributes["to"] = cast_number(editor.value(required_input(node, 1)).type);
   node.op = "Cast";
   node.inputs.pop_back();
-  node.attributes["to"] = onnx_type_number(name);
   cast(editor, node, kNewestOpset);
 }
 
@@ -101,6 +97,31 @@ void dropout(Editor& editor, Node& node, int64_t /*opset*/) {
                 {{"value", Tensor::of<uint8_t>(DType::Bool, {1}, {1})}}, mask);
 }
 
+/// By now its inputs are the results of the branch that is taken.
+void branch(Editor& editor, Node& node, int64_t /*opset*/) {
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    editor.derive(node, "Identity", {required_input(node, i)}, {}, node.outputs[i]);
+}
+
+void non_zero(Editor& editor, Node& node, int64_t /*opset*/) {
+  expect_form(node, 1, {});
+  const Tensor* input = editor.constant(required_input(node, 0));
+  require(input != nullptr,
+          "the shape of its result depends on the data; end the model earlier with --stop-at");
+  const std::vector<float> values = reals_of(*input);
+  const int64_t count = std::ssize(values) - std::count(values.begin(), values.end(), 0.0F);
+  Tensor indices(DType::Int64, {std::ssize(input->shape()), count});
+  int64_t* next = indices.mutable_values<int64_t>().data();
+  int64_t stride = input->size();
+  for (const int64_t extent : input->shape()) {
+    stride /= std::max<int64_t>(extent, 1);
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (values[i] != 0) *next++ = i / stride % extent;
+    }
+  }
+  define_constant(editor, node, indices);
+}
+
 }  // namespace
 
 std::span<const OnnxConverter> static_converters() {
@@ -110,6 +131,8 @@ std::span<const OnnxConverter> static_converters() {
       {"Constant", constant, "Folded. Not strings or sparse tensors"},
       {"ConstantOfShape", constant_of_shape, "Folded"},
       {"Dropout", dropout, "Removed. Training mode is refused"},
+      {"If", branch, "Folded. Its condition must follow from shapes and constants"},
+      {"NonZero", non_zero, "Folded. Only of a constant"},
       {"Shape", measure, "Folded"},
       {"Size", measure, "Folded"},
   };

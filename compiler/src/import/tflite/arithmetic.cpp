@@ -104,6 +104,28 @@ Names reduce(Editor& editor, Node& node, const std::string& target) {
   return convert_directly(editor, node, target);
 }
 
+Attributes to_stated_type(const Node& node) {
+  return {{"to", cast_number(static_cast<DType>(node.integer("type", 0)))}};
+}
+
+Names cast(Editor& editor, Node& node, const std::string& target) {
+  require(!editor.value(required_input(node, 0)).quantization,
+          "a cast of a quantised tensor is not supported");
+  return {editor.substitute(node, target, node.inputs, to_stated_type(node))};
+}
+
+Names arg_extreme(Editor& editor, Node& node, const std::string& target) {
+  const Integers axes = integers_of(editor.required_constant(node, 1));
+  require(axes.size() == 1, "it needs one axis, but has {}", axes.size());
+  const std::string indices = editor.substitute(node, target, {required_input(node, 0)},
+                                                {{"axis", axes[0]}, {"keepdims", int64_t{0}}});
+  return {editor.derive(node, "Cast", {indices}, to_stated_type(node))};
+}
+
+Names not_equal(Editor& editor, Node& node, const std::string& target) {
+  return {editor.substitute(node, target, {editor.derive(node, "Equal", node.inputs)})};
+}
+
 }  // namespace
 
 std::span<const TfliteConverter> tflite_arithmetic_converters() {
@@ -111,21 +133,34 @@ std::span<const TfliteConverter> tflite_arithmetic_converters() {
       {"ABS", "Abs", convert_directly},
       {"ADD", "Add", convert_directly},
       {"ADD_N", "Sum", convert_directly},
+      {"ARG_MAX", "ArgMax", arg_extreme},
+      {"ARG_MIN", "ArgMin", arg_extreme},
       {"AVERAGE_POOL_2D", "AveragePool", convert_as_nchw},
       {"BATCH_MATMUL", "MatMul", batch_matmul},
+      {"CAST", "Cast", cast},
       {"CEIL", "Ceil", convert_directly},
       {"CONV_2D", "Conv", conv},
+      {"COS", "Cos", convert_directly},
       {"DEPTHWISE_CONV_2D", "Conv", conv},
       {"DEQUANTIZE", "Identity", convert_directly},
       {"DIV", "Div", convert_directly},
       {"ELU", "Elu", convert_directly},
+      {"EQUAL", "Equal", convert_directly},
       {"EXP", "Exp", convert_directly},
       {"FLOOR", "Floor", convert_directly},
       {"FULLY_CONNECTED", "Gemm", fully_connected},
       {"GELU", "Gelu", convert_directly},
+      {"GREATER", "Greater", convert_directly},
+      {"GREATER_EQUAL", "GreaterOrEqual", convert_directly},
       {"HARD_SWISH", "HardSwish", convert_directly},
+      {"L2_NORMALIZATION", "LpNormalization", convert_directly},
       {"LEAKY_RELU", "LeakyRelu", convert_directly},
+      {"LESS", "Less", convert_directly},
+      {"LESS_EQUAL", "LessOrEqual", convert_directly},
       {"LOG", "Log", convert_directly},
+      {"LOGICAL_AND", "And", convert_directly},
+      {"LOGICAL_NOT", "Not", convert_directly},
+      {"LOGICAL_OR", "Or", convert_directly},
       {"LOGISTIC", "Sigmoid", convert_directly},
       {"LOG_SOFTMAX", "LogSoftmax", convert_directly},
       {"MAXIMUM", "Max", convert_directly},
@@ -134,16 +169,22 @@ std::span<const TfliteConverter> tflite_arithmetic_converters() {
       {"MINIMUM", "Min", convert_directly},
       {"MUL", "Mul", convert_directly},
       {"NEG", "Neg", convert_directly},
+      {"NOT_EQUAL", "Not", not_equal},
       {"POW", "Pow", convert_directly},
       {"PRELU", "PRelu", convert_directly},
       {"QUANTIZE", "Identity", convert_directly},
       {"REDUCE_MAX", "ReduceMax", reduce},
       {"REDUCE_MIN", "ReduceMin", reduce},
+      {"REDUCE_PROD", "ReduceProd", reduce},
       {"RELU", "Relu", convert_directly},
       {"RELU6", "Clip", clip<0, 6>},
       {"RELU_0_TO_1", "Clip", clip<0, 1>},
       {"RELU_N1_TO_1", "Clip", clip<-1, 1>},
+      {"ROUND", "Round", convert_directly},
       {"RSQRT", "Reciprocal", reciprocal_root},
+      {"SELECT_V2", "Where", convert_directly},
+      {"SIGN", "Sign", convert_directly},
+      {"SIN", "Sin", convert_directly},
       {"SOFTMAX", "Softmax", softmax},
       {"SQRT", "Sqrt", convert_directly},
       {"SQUARE", "Mul", square},

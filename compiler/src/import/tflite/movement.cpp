@@ -118,6 +118,82 @@ Names split(Editor& editor, Node& node, const std::string& target) {
   return results;
 }
 
+Names unpack(Editor& editor, Node& node, const std::string& target) {
+  const int64_t axis = resolve_axis(node.integer("axis", 0), editor.rank(required_input(node, 0)));
+  require(editor.shape(node.inputs[0])[axis] == std::ssize(node.outputs),
+          "it needs an output for each index");
+  Names results;
+  for (int64_t index = 0; index < std::ssize(node.outputs); ++index) {
+    const std::string scalar = editor.reshape(node, add_list(editor, node, {index}), {});
+    results.push_back(editor.derive(node, target, {node.inputs[0], scalar}, {{"axis", axis}}));
+  }
+  return results;
+}
+
+/// For an operator whose second input is a shape, or a count for each axis.
+Names repeat(Editor& editor, Node& node, const std::string& target) {
+  if (node.op == "FILL") node.inputs = {required_input(node, 1), required_input(node, 0)};
+  const std::string counts = add_list(editor, node, integers_of(editor.required_constant(node, 1)));
+  return {editor.substitute(node, target, {required_input(node, 0), counts})};
+}
+
+Names reverse(Editor& editor, Node& node, const std::string& target) {
+  const Integers axes = integers_of(editor.required_constant(node, 1));
+  const std::string last = add_list(editor, node, Integers(axes.size(), -1));
+  const std::string ends = add_list(editor, node, Integers(axes.size(), std::numeric_limits<int32_t>::min()));
+  return {editor.substitute(node, target,
+                            {required_input(node, 0), last, ends, add_list(editor, node, axes), last})};
+}
+
+/// An image of one or two dimensions, as one of two, and the blocks that it is cut into.
+struct Blocks {
+  std::string image;
+  int64_t height = 1;
+  int64_t width = 1;
+  /// Pad's amounts for the image.
+  Integers margins = Integers(8);
+};
+
+Blocks blocks_of(Editor& editor, const Node& node) {
+  Shape shape = editor.shape(required_input(node, 0));
+  const int64_t count = std::ssize(shape) - 2;
+  require(count == 1 || count == 2, "its input must have 3 or 4 dimensions");
+  Integers sides = integers_at(editor, node, 1, count);
+  require(sides.front() > 0 && sides.back() > 0, "its blocks must not be empty");
+  sides.resize(2, 1);
+  if (count == 1) shape.insert(shape.begin() + 2, 1);
+  Blocks blocks{editor.reshape(node, node.inputs[0], shape), sides[0], sides[1]};
+  const Integers pairs = integers_at(editor, node, 2, 2 * count);
+  for (int64_t i = 0; i < 2 * count; ++i) blocks.margins[i % 2 * 4 + 1 + i / 2] = pairs[i];
+  return blocks;
+}
+
+std::string with_rank_of_input(Editor& editor, const Node& node, const std::string& image, Shape shape) {
+  if (editor.rank(node.inputs[0]) == 3) shape.erase(shape.begin() + 2);
+  return editor.reshape(node, image, shape);
+}
+
+Names space_to_batch(Editor& editor, Node& node, const std::string& target) {
+  const Blocks b = blocks_of(editor, node);
+  const std::string padded = editor.derive(node, "Pad", {b.image, add_list(editor, node, b.margins)});
+  const Shape in = editor.shape(padded);
+  const std::string cut =
+      editor.reshape(node, padded, {in[0], in[1] / b.height, b.height, in[2] / b.width, b.width, in[3]});
+  const std::string moved = editor.substitute(node, target, {cut}, {{"perm", Integers{2, 4, 0, 1, 3, 5}}});
+  return {with_rank_of_input(editor, node, moved, {-1, in[1] / b.height, in[2] / b.width, in[3]})};
+}
+
+Names batch_to_space(Editor& editor, Node& node, const std::string& target) {
+  Blocks b = blocks_of(editor, node);
+  const Shape in = editor.shape(b.image);
+  const std::string cut = editor.reshape(node, b.image, {b.height, b.width, -1, in[1], in[2], in[3]});
+  const std::string moved = editor.substitute(node, target, {cut}, {{"perm", Integers{2, 3, 0, 4, 1, 5}}});
+  const std::string whole = editor.reshape(node, moved, {-1, in[1] * b.height, in[2] * b.width, in[3]});
+  for (int64_t& margin : b.margins) margin = -margin;
+  const std::string cropped = editor.derive(node, "Pad", {whole, add_list(editor, node, b.margins)});
+  return {with_rank_of_input(editor, node, cropped, editor.shape(cropped))};
+}
+
 Names resize(Editor& editor, Node& node, const std::string& target) {
   const bool is_linear = node.op == "RESIZE_BILINEAR";
   const bool aligns = node.integer("align_corners", 0) != 0;
@@ -139,10 +215,14 @@ Names resize(Editor& editor, Node& node, const std::string& target) {
 
 std::span<const TfliteConverter> tflite_movement_converters() {
   static const TfliteConverter kConverters[] = {
+      {"BATCH_TO_SPACE_ND", "Transpose", batch_to_space},
+      {"BROADCAST_TO", "Expand", repeat},
       {"CONCATENATION", "Concat", convert_directly},
       {"DEPTH_TO_SPACE", "DepthToSpace", convert_as_nchw},
       {"EXPAND_DIMS", "Unsqueeze", expand_dims},
+      {"FILL", "Expand", repeat},
       {"GATHER", "Gather", convert_directly},
+      {"GATHER_ND", "GatherND", convert_directly},
       {"MIRROR_PAD", "Pad", pad},
       {"PACK", "Concat", pack},
       {"PAD", "Pad", pad},
@@ -150,14 +230,18 @@ std::span<const TfliteConverter> tflite_movement_converters() {
       {"RESHAPE", "Reshape", reshape},
       {"RESIZE_BILINEAR", "Resize", resize},
       {"RESIZE_NEAREST_NEIGHBOR", "Resize", resize},
+      {"REVERSE_V2", "Slice", reverse},
       {"SHAPE", "Shape", shape},
       {"SLICE", "Slice", slice},
+      {"SPACE_TO_BATCH_ND", "Transpose", space_to_batch},
       {"SPACE_TO_DEPTH", "SpaceToDepth", convert_as_nchw},
       {"SPLIT", "Split", split},
       {"SPLIT_V", "Split", split},
       {"SQUEEZE", "Squeeze", squeeze},
       {"STRIDED_SLICE", "Slice", strided_slice},
+      {"TILE", "Tile", repeat},
       {"TRANSPOSE", "Transpose", transpose},
+      {"UNPACK", "Gather", unpack},
   };
   return kConverters;
 }

@@ -84,7 +84,8 @@ Attributes tflite_options(const tflite::Operator& op) {
     require(o->weights_format() == 0, "shuffled weights are not supported");
     return integers({{"activation", o->activation()}, {"keepdims", o->keep_dims()}});
   }
-  for (const auto* o : {op.options_as_Add(), op.options_as_Sub(), op.options_as_Mul(), op.options_as_Div()}) {
+  for (const auto* o : {op.options_as_Add(), op.options_as_Sub(), op.options_as_Mul(), op.options_as_Div(),
+                        op.options_as_L2Norm()}) {
     if (o != nullptr) return integers({{"activation", o->value()}});
   }
   for (const auto* o : {op.options_as_DepthToSpace(), op.options_as_SpaceToDepth()}) {
@@ -118,6 +119,7 @@ Attributes tflite_options(const tflite::Operator& op) {
   if (const auto* o = op.options_as_Squeeze()) return list("axes", *o);
   if (const auto* o = op.options_as_Reduce()) return integers({{"keepdims", o->first()}});
   if (const auto* o = op.options_as_Pack()) return integers({{"axis", o->second()}});
+  if (const auto* o = op.options_as_Unpack()) return integers({{"axis", o->second()}});
   if (const auto* o = op.options_as_BatchMatMul())
     return integers({{"transA", o->first()}, {"transB", o->second()}});
   return {};

@@ -108,6 +108,10 @@ class Reader {
     for (const int64_t index : widened(op.outputs())) node.outputs.push_back(name_of_tensor(index));
     try {
       node.attributes = tflite_options(op);
+      if ((node.op == "CAST" || node.op.starts_with("ARG_")) && !node.outputs.empty()) {
+        const DType type = type_of(item(graph_.tensors(), op.outputs()->Get(0), "tensor"));
+        node.attributes["type"] = static_cast<int64_t>(type);
+      }
     } catch (const Error& error) {
       model_.faults[model_.graph.nodes.size()] = error.what();
     }

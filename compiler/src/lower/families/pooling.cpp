@@ -13,6 +13,11 @@ namespace {
 /// A reduction that is too large for the chip first shrinks by this. It is odd, so that no mean is a tie.
 constexpr int64_t kShrinkFactor = 7;
 
+/// The most pixels that one window should span.
+int64_t largest_window(const Architecture& architecture, int64_t channels) {
+  return architecture.activation_elements() / 4 / std::min(channels, architecture.columns);
+}
+
 /// The maximum of each window, or its sum over `divisor`.
 void append_pool(Context& context, const Stored& input, const kernels::Geometry& geometry,
                  std::optional<double> divisor, const Result& result) {
@@ -29,12 +34,30 @@ void append_pool(Context& context, const Stored& input, const kernels::Geometry&
   append_images(context, op, input.elements, result.elements);
 }
 
+/// A window that is too large for the chip pools along the rows, and then down the columns.
+void append_sliding_pool(Context& context, const Stored& input, const kernels::Geometry& geometry,
+                         std::optional<double> divisor, const Result& result) {
+  const int64_t height = (geometry.kernel_height - 1) * geometry.dilation_y + 1;
+  const int64_t width = (geometry.kernel_width - 1) * geometry.dilation_x + 1;
+  Shape shape = as_images(input.elements).shape;
+  if (height == 1 || width == 1 || height * width <= largest_window(context.architecture(), shape[1]))
+    return append_pool(context, input, geometry, divisor, result);
+  shape[3] = as_images(result.elements).shape[3];
+  const Stored rows{context.scratch(shape, channels_last(4)), input.grid};
+  const auto taps = static_cast<double>(geometry.kernel_width);
+  append_pool(context, input,
+              {1, geometry.kernel_width, 1, geometry.stride_x, 1, geometry.dilation_x, 0, geometry.pad_left},
+              divisor ? std::optional(taps) : std::nullopt, {rows.elements, Target(rows.grid)});
+  append_pool(context, rows,
+              {geometry.kernel_height, 1, geometry.stride_y, 1, geometry.dilation_y, 1, geometry.pad_top, 0},
+              divisor ? std::optional(*divisor / taps) : std::nullopt, result);
+}
+
 /// Reduces each image to one pixel.
 void append_global_pool(Context& context, Stored input, std::optional<double> divisor, const Result& result) {
-  const Architecture& architecture = context.architecture();
   input.elements = as_images(input.elements);
   const Shape& shape = input.elements.shape;
-  const int64_t most = architecture.activation_elements() / 4 / std::min(shape[1], architecture.columns);
+  const int64_t most = largest_window(context.architecture(), shape[1]);
   while (shape[2] * shape[3] > std::clamp<int64_t>(most, kShrinkFactor * kShrinkFactor, isa::kMaxCount)) {
     const bool shrinks_height = shape[2] >= shape[3];
     kernels::Geometry blocks;
@@ -161,7 +184,7 @@ void lower_max_pool(Context& context, const Step& step) {
   const Result result = allocate_result(context, step, channels_last(shape.size()), input.grid);
   const host::Window window = host::pool_window(node, shape);
   if (is_global(window)) return append_global_pool(context, input, std::nullopt, result);
-  append_pool(context, input, geometry_of(window), std::nullopt, result);
+  append_sliding_pool(context, input, geometry_of(window), std::nullopt, result);
 }
 
 void lower_average_pool(Context& context, const Step& step) {
@@ -179,8 +202,8 @@ void lower_average_pool(Context& context, const Step& step) {
       kernels::Geometry geometry = geometry_of(window);
       geometry.pad_top -= y.first * geometry.stride_y;
       geometry.pad_left -= x.first * geometry.stride_x;
-      append_pool(context, input, geometry, y.count * x.count,
-                  {rows.sliced(3, x.first, x.outputs), result.target});
+      append_sliding_pool(context, input, geometry, y.count * x.count,
+                          {rows.sliced(3, x.first, x.outputs), result.target});
     }
   }
 }

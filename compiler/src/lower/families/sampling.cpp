@@ -52,6 +52,7 @@ Taps taps_of(const Graph& graph, const Node& node, int64_t axis) {
 
 std::string cannot_resize(const Graph& graph, const Node& node) {
   if (computed_inputs(graph, node) != Names{node.inputs[0]}) return "its sizes are computed";
+  if (node.text("mode", "") == "cubic") return "it is cubic";
   for (int64_t axis = 0; axis < std::ssize(graph.values.at(node.inputs[0]).shape); ++axis) {
     for (const std::vector<host::ResizeTap>& taps : taps_of(graph, node, axis)) {
       if (taps.empty() || taps.back().source > taps[0].source + 1)
