@@ -57,6 +57,17 @@ std::pair<const CLI::App*, std::string> reached(const CLI::App& root) {
   return {app, name};
 }
 
+/// An option that takes a list also takes a model that follows it.
+std::string swallowed_hint(const CLI::App& app) {
+  bool lacks_positional = false;
+  std::string list;
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional() && option->count() == 0) lacks_positional = true;
+    if (option->get_allow_extra_args() && option->count() > 1) list = option->get_name();
+  }
+  return lacks_positional && !list.empty() ? fmt::format("; put it before {}, which takes a list", list) : "";
+}
+
 /// A misspelt word usually makes something else seem to be missing, so it is reported first.
 std::string explain(const CLI::App& root, const std::string& complaint) {
   const auto [app, name] = reached(root);
@@ -67,7 +78,7 @@ std::string explain(const CLI::App& root, const std::string& complaint) {
     for (const std::string& long_name : option->get_lnames()) options.push_back("--" + long_name);
   }
   const std::vector<std::string> unknown = root.remaining(true);
-  if (unknown.empty()) return fmt::format("{}; see '{} --help'", complaint, name);
+  if (unknown.empty()) return fmt::format("{}{}; see '{} --help'", complaint, swallowed_hint(*app), name);
   const std::string& word = unknown.front();
   if (word.starts_with('-')) {
     const std::string option = word.substr(0, word.find('='));

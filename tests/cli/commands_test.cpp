@@ -310,6 +310,7 @@ TEST_F(CommandLine, WrongUsageHasAStatusOfItsOwn) {
   expect_refused(kWrongUsage, "compyle model.onnx", "did you mean 'compile'?");
   expect_refused(kWrongUsage, "compile example/model.onnx", "--output is required");
   expect_refused(kWrongUsage, "run example/model.onnx --imput x.npy", "did you mean '--input'?");
+  expect_refused(kWrongUsage, "run --input x.npy net.stp --device ref", "put it before --input");
   expect_refused(kWrongUsage, "inspect a.stp b.stp", "'b.stp' is one word too many");
   expect_refused(kWrongUsage, "run example/model.onnx --device gpu" + kImages, "'gpu' is not a device");
   expect_refused(kWrongUsage, "estimate example/model.onnx --clock fast", "--clock takes a number");
