@@ -114,7 +114,7 @@ class Absorber {
       moved.inputs[2] = reals_on(editor, filler, twin->grid);
       if (moved.inputs[2].empty()) return false;
     }
-    for (std::string& name : moved.outputs) name = editor.fresh_value(name + "/real");
+    for (std::string& name : moved.outputs) name = editor.fresh_value(name.append("/real"));
     editor.add(moved);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       editor.value(moved.outputs[i]).quantization = twin->grid;

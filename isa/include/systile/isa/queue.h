@@ -10,7 +10,7 @@
 
 namespace systile::isa {
 
-/// Takes instructions in the order in which they should seem to run, and gives each the tokens that make it so.
+/// Takes instructions in the order that they should seem to run in, and gives each the tokens for that.
 class InstructionQueue {
  public:
   explicit InstructionQueue(const Architecture& architecture);
