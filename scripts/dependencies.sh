@@ -15,12 +15,10 @@ build_packages=(
   libonnx-dev
   libprotobuf-dev
   libstb-dev
-  libxrt-dev
   make
   ninja-build
   nlohmann-json3-dev
   protobuf-compiler
-  uuid-dev
   verilator
   zlib1g-dev
 )
@@ -28,8 +26,10 @@ build_packages=(
 # What only the tests and the linters need.
 test_packages=(
   device-tree-compiler
+  libxrt-dev
   python3
   tcl
+  uuid-dev
 )
 lint_packages=(
   git
