@@ -83,8 +83,8 @@ module systile_read_port #(
   wire beat_valid;
   wire [PORT_BITS-1:0] beat;
   wire [1:0] response;
-  wire ends_beat = is_last || (position | 10'(PIECE - 1) | ~10'(BEAT - 1)) == '1;
-  wire ends_word = is_last || (position | 10'(PIECE - 1) | ~10'(COLUMNS - 1)) == '1;
+  wire ends_beat = is_last || &(position | 10'(PIECE - 1) | ~(10'(BEAT - 1)));
+  wire ends_word = is_last || &(position | 10'(PIECE - 1) | ~(10'(COLUMNS - 1)));
   wire takes_beat = moves && !is_empty && ends_beat;
   assign moves = pending && (beat_valid || is_empty) && (!word_valid_o || word_ready_i);
 
@@ -116,7 +116,7 @@ module systile_read_port #(
       end
       if (!filling_q) word_begin_o <= {1'b0, position[LANE_BITS-1:0]};
       word_end_o <= {1'b0, piece_end[LANE_BITS-1:0]} + 1'b1;
-      word_address_o <= chip_block + (24'(position) & ~24'(COLUMNS - 1));
+      word_address_o <= chip_block + (24'(position) & ~(24'(COLUMNS - 1)));
       word_memory_o <= memory;
       word_is_empty_o <= is_empty;
       word_closes_o <= is_empty || (closes && is_last);

@@ -93,7 +93,7 @@ module systile_store_engine #(
 
   always_ff @(posedge clk_i) begin
     read_valid_o <= reads;
-    read_address_o <= chip_block + (24'(position) & ~24'(COLUMNS - 1));
+    read_address_o <= chip_block + (24'(position) & ~(24'(COLUMNS - 1)));
     {position_q, word_end_q, is_last_q} <= {position, word_end, is_last};
     if (reads != (word_valid && word_ready)) reserved_q <= reads ? reserved_q + 1'b1 : reserved_q - 1'b1;
     finished_o <= answered && answer_closes;
