@@ -32,7 +32,7 @@ module systile_window_mask #(
     to_left_q <= -{read_i.x[23], read_i.x};
     to_right_q <= {2'b0, read_i.width} - {read_i.x[23], read_i.x};
     row_inside_q <= valid_i && (!read_i.padded || read_i.y < {1'b0, read_i.height});
-    padded_q <= read_i.padded;
+    padded_q <= valid_i && read_i.padded;  // or a four-state simulator would carry unknowns into outside_o
     lanes_q <= COUNT_BITS'(read_i.lanes);
 
     begin_q <= padded_q ? limited(to_left_q) : '0;
