@@ -40,11 +40,13 @@ int main() try {
   for (int64_t i = 0; i < kRows; ++i) {
     for (int64_t j = 0; j < kColumns; ++j) {
       int32_t sum = 0;
-      for (int64_t p = 0; p < kDepth; ++p) sum += a.values<int8_t>()[i * kDepth + p] * b.values<int8_t>()[p * kColumns + j];
+      for (int64_t p = 0; p < kDepth; ++p)
+        sum += a.values<int8_t>()[i * kDepth + p] * b.values<int8_t>()[p * kColumns + j];
       if (result.outputs[0].values<int32_t>()[i * kColumns + j] != sum) ++wrong;
     }
   }
-  std::cout << kernel.descriptor() << ": " << *result.report.cycles << " cycles, " << wrong << " wrong sums\n";
+  std::cout << kernel.descriptor() << ": " << *result.report.cycles << " cycles, " << wrong
+            << " wrong sums\n";
   return wrong == 0 ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -36,7 +36,7 @@ int64_t count_operations(const Network& network) {
   return count;
 }
 
-Compilation assemble_tuned(const Network& network, const CompileOptions& options) {
+Compilation assemble_tuned(Network network, const CompileOptions& options) {
   TuneCache cache(options.tune_cache, options.warn);
   Tuner tuner(cache, options.tuning);
   const int64_t total = count_operations(network);
@@ -44,7 +44,7 @@ Compilation assemble_tuned(const Network& network, const CompileOptions& options
     if (options.progress) options.progress("tuning", std::ssize(tuner.report().launches), total);
     return tuner.choose(operation, site);
   };
-  Program program = assemble(network, options.architecture, choose);
+  Program program = assemble(std::move(network), options.architecture, choose);
   return {std::move(program), tuner.report()};
 }
 
@@ -53,11 +53,10 @@ Compilation assemble_tuned(const Network& network, const CompileOptions& options
 Compilation compile(const Graph& graph, const CompileOptions& options) {
   validate(options.architecture);
   const std::map<std::string, Range> ranges = find_ranges(graph, options);
-  const Network network =
-      lower(graph, ranges, options.architecture,
-            {.assume_ranges = options.estimate_only, .expose_layers = options.expose_layers});
-  if (options.tune) return assemble_tuned(network, options);
-  return {assemble(network, options.architecture), {}};
+  Network network = lower(graph, ranges, options.architecture,
+                          {.assume_ranges = options.estimate_only, .expose_layers = options.expose_layers});
+  if (options.tune) return assemble_tuned(std::move(network), options);
+  return {assemble(std::move(network), options.architecture), {}};
 }
 
 Compilation compile(const std::filesystem::path& model, const CompileOptions& options) {

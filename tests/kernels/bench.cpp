@@ -25,7 +25,8 @@ Tensor Bench::levels(const Shape& shape, int64_t bits) {
 
 QueueTensor& Bench::input(const Tensor& values, Quantization quantization) {
   inputs_.push_back(values);
-  return queue.input(std::to_string(inputs_.size()), {values.type(), values.shape(), std::move(quantization)});
+  return queue.input(std::to_string(inputs_.size()),
+                     {values.type(), values.shape(), std::move(quantization)});
 }
 
 const QueueTensor& Bench::operand(const Tensor& values, const Quantization& quantization, bool constant) {
@@ -34,8 +35,9 @@ const QueueTensor& Bench::operand(const Tensor& values, const Quantization& quan
   Shape roomy = values.shape();
   for (int64_t& extent : roomy) extent += between(0, 2);
   inputs_.push_back(values);
-  return queue.input(std::to_string(inputs_.size()), {values.type(), values.shape(), quantization,
-                                                      kernels::Layout::dense(0, roomy).strides, between(0, 9)});
+  return queue.input(
+      std::to_string(inputs_.size()),
+      {values.type(), values.shape(), quantization, kernels::Layout::dense(0, roomy).strides, between(0, 9)});
 }
 
 void Bench::run_in_pieces(const Kernel& kernel, const Window& window, int cuts) {
@@ -49,7 +51,8 @@ void Bench::run_in_pieces(const Kernel& kernel, const Window& window, int cuts) 
 Tensor Bench::result(const QueueTensor& output) {
   queue.output("result", output);
   const Program program = parse_program(serialize(queue.finish()), "the bench's program");
-  for (const uint64_t word : std::get<AcceleratorSegment>(program.segments[0]).code) image_ += fmt::format("{:x} ", word);
+  for (const uint64_t word : std::get<AcceleratorSegment>(program.segments[0]).code)
+    image_ += fmt::format("{:x} ", word);
   image_.append(reinterpret_cast<const char*>(program.constants.data()), program.constants.size());
   DeviceOptions options;
   options.rtl.seed = seed_;
@@ -66,13 +69,19 @@ Tensor Bench::result(const QueueTensor& output) {
   return reference.outputs[0];
 }
 
-Ending::Ending(Bench& bench, int64_t channels, int64_t depth) : bits(bench.queue.architecture().element_bits()) {
+Ending::Ending(Bench& bench, int64_t channels, int64_t depth)
+    : bits(bench.queue.architecture().element_bits()) {
   const int64_t output_bits = bits;
   const bool raw = bench.chance(25);
   if (bits > 8 && bench.chance(raw ? 80 : 30)) bits = 11;
-  const auto zero = [&](int64_t width) { return static_cast<int32_t>(bench.between(-(1 << (width - 1)), (1 << (width - 1)) - 1)); };
+  const auto zero = [&](int64_t width) {
+    return static_cast<int32_t>(bench.between(-(1 << (width - 1)), (1 << (width - 1)) - 1));
+  };
   exact = raw || bench.chance();
-  const auto scale = [&] { return std::ldexp(exact ? 1.0F : static_cast<float>(bench.between(100, 199)) / 128, static_cast<int>(bench.between(-1, 1))); };
+  const auto scale = [&] {
+    return std::ldexp(exact ? 1.0F : static_cast<float>(bench.between(100, 199)) / 128,
+                      static_cast<int>(bench.between(-1, 1)));
+  };
   input = {{scale()}, {bench.chance() ? zero(bits) : 0}};
   // In int16, a weight less its zero point must still fit 16 bits.
   const bool weights_have_zeros = bits < 16 && bench.chance(40);
@@ -99,13 +108,18 @@ void Ending::expect(const Tensor& got, const oracle::Array& sums) const {
   const oracle::Array biases = bias != nullptr ? integers_of(*bias->values) : oracle::Array{{1}, {0}};
   const Quantization& grid = output->info.quantization;
   const double most = std::ldexp(1.0, static_cast<int>(8 * size_of(got.type())) - 1) - 1;
-  const auto low = static_cast<int64_t>(std::max(-most - 1, double{activation.low} / grid.scale() + grid.zero_point()));
-  const auto high = static_cast<int64_t>(std::min(most, double{activation.high} / grid.scale() + grid.zero_point()));
+  const auto low =
+      static_cast<int64_t>(std::max(-most - 1, double{activation.low} / grid.scale() + grid.zero_point()));
+  const auto high =
+      static_cast<int64_t>(std::min(most, double{activation.high} / grid.scale() + grid.zero_point()));
   for (size_t place = 0; place < levels.values.size(); ++place) {
     const int64_t channel = static_cast<int64_t>(place) % sums.shape.back();
-    const double scale = got.type() == DType::Int32 ? 1 : double{input.scale()} * weights.scale(channel) / grid.scale();
-    const int64_t right = oracle::requantise(sums.values[place] + biases.at({channel}), scale, grid.zero_point(), low, high);
-    ASSERT_NEAR(levels.values[place], right, exact ? 0 : 1) << "at " << place << " of " << to_string(got.shape());
+    const double scale =
+        got.type() == DType::Int32 ? 1 : double{input.scale()} * weights.scale(channel) / grid.scale();
+    const int64_t right =
+        oracle::requantise(sums.values[place] + biases.at({channel}), scale, grid.zero_point(), low, high);
+    ASSERT_NEAR(levels.values[place], right, exact ? 0 : 1)
+        << "at " << place << " of " << to_string(got.shape());
   }
 }
 

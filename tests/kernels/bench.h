@@ -19,7 +19,9 @@ class Bench {
  public:
   Bench(const Architecture& architecture, uint64_t seed) : queue(architecture), seed_(seed), random_(seed) {}
 
-  int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(random_() % (high - low + 1)); }
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
   bool chance(int percent = 50) { return between(0, 99) < percent; }
   /// Integers of `bits` bits, with plenty at each extreme.
   Tensor levels(const Shape& shape, int64_t bits);
@@ -31,7 +33,8 @@ class Bench {
 
   /// Queues the whole window, or random pieces that cover it.
   void run_in_pieces(const Kernel& kernel, const Window& window, int cuts);
-  /// Finishes the program. ref, and the RTL with random stalls and random initial state, must give the same bytes.
+  /// Finishes the program. ref, and the RTL with random stalls and random initial state, must give the same
+  /// bytes.
   Tensor result(const QueueTensor& output);
   /// The finished program's code and constants.
   const std::string& image() const { return image_; }

@@ -17,7 +17,8 @@ Tensor floored(Bench& bench, QueueTensor& input, QueueTensor& output, int cuts =
 }
 
 double value_at(const Tensor& floats, int64_t place) {
-  return floats.type() == DType::Float16 ? oracle::half_value(floats.values<uint16_t>()[place]) : floats.values<float>()[place];
+  return floats.type() == DType::Float16 ? oracle::half_value(floats.values<uint16_t>()[place])
+                                         : floats.values<float>()[place];
 }
 
 void expect_floors(const Tensor& got, const Tensor& input) {
@@ -51,9 +52,12 @@ Layout random_layout(Bench& bench, const Shape& shape) {
 constexpr int64_t kRoom = 16384;
 
 std::vector<int64_t> places_of(const Shape& shape, const Layout& layout) {
-  return oracle::tabulate(shape, [&](const oracle::Index& index) {
-           return std::inner_product(index.begin(), index.end(), layout.strides.begin(), layout.offset);
-         }).values;
+  return oracle::tabulate(shape,
+                          [&](const oracle::Index& index) {
+                            return std::inner_product(index.begin(), index.end(), layout.strides.begin(),
+                                                      layout.offset);
+                          })
+      .values;
 }
 
 TEST_P(OnEachArchitecture, FloorsEveryHalf) {
@@ -68,8 +72,9 @@ TEST_P(OnEachArchitecture, FloorsFloatsOfEveryExponent) {
   Bench bench(GetParam(), 2);
   std::vector<uint32_t> patterns;
   for (uint32_t sign_and_exponent = 0; sign_and_exponent < 512; ++sign_and_exponent) {
-    for (const int64_t fraction : {int64_t{0}, int64_t{1}, int64_t{0x400000}, int64_t{0x7FFFFF},
-                                   int64_t{1} << bench.between(0, 22), bench.between(0, 0x7FFFFF), bench.between(0, 0x7FFFFF)}) {
+    for (const int64_t fraction :
+         {int64_t{0}, int64_t{1}, int64_t{0x400000}, int64_t{0x7FFFFF}, int64_t{1} << bench.between(0, 22),
+          bench.between(0, 0x7FFFFF), bench.between(0, 0x7FFFFF)}) {
       patterns.push_back(sign_and_exponent << 23 | static_cast<uint32_t>(fraction));
     }
   }
@@ -85,7 +90,8 @@ TEST_P(OnEachArchitecture, StridedFloorsTouchOnlyTheirOwnValues) {
     const DType type = bench.chance() ? DType::Float32 : DType::Float16;
     const auto sixteenths = [&] {
       Tensor values(DType::Float32, {kRoom});
-      for (float& value : values.mutable_values<float>()) value = static_cast<float>(bench.between(-999, 999)) / 16;
+      for (float& value : values.mutable_values<float>())
+        value = static_cast<float>(bench.between(-999, 999)) / 16;
       return values;
     };
     const bool in_place = bench.chance(30);
@@ -121,24 +127,30 @@ struct GridCase {
 
 TEST_P(OnEachArchitecture, FloorsQuantisedValues) {
   const bool int8 = GetParam().format == NumberFormat::Int8;
-  const std::vector<GridCase> cases{{0.125F, 3, 1, -5},       {0.7F, -9, 1, 0},   {0.1F, 0, 1, 0},       {0.0123F, 7, 0.25F, 1},
-                                    {0.37F, 0, 0.37F, 0},     {1e-12F, 2, 1, 0},  {3, 1, 4.1F, 0},       {1.5F, 0, 1, 0},
-                                    {1234.5F, 0, 1, 0},       {1e9F, 0, 1, 0},    {2.6F, 0, 2.6F, 0, 1}};
+  const std::vector<GridCase> cases{{0.125F, 3, 1, -5},     {0.7F, -9, 1, 0},     {0.1F, 0, 1, 0},
+                                    {0.0123F, 7, 0.25F, 1}, {0.37F, 0, 0.37F, 0}, {1e-12F, 2, 1, 0},
+                                    {3, 1, 4.1F, 0},        {1.5F, 0, 1, 0},      {1234.5F, 0, 1, 0},
+                                    {1e9F, 0, 1, 0},        {2.6F, 0, 2.6F, 0, 1}};
   std::vector<int64_t> all;
   for (int64_t level = GetParam().element_min(); level <= GetParam().element_max(); ++level) {
     if (std::abs(level) < 300 || std::abs(level) > 32760 || level % 97 == 0) all.push_back(level);
   }
   for (const GridCase& c : cases) {
     Bench bench(GetParam(), 3);
-    QueueTensor& input = bench.input(Tensor::of(DType::Int64, {std::ssize(all)}, all).cast(GetParam().element_type()), {{c.scale}, {c.zero}});
-    const oracle::Array got = integers_of(floored(bench, input, bench.queue.tensor({.quantization = {{c.output_scale}, {c.output_zero}}}), 1));
+    QueueTensor& input =
+        bench.input(Tensor::of(DType::Int64, {std::ssize(all)}, all).cast(GetParam().element_type()),
+                    {{c.scale}, {c.zero}});
+    const oracle::Array got = integers_of(
+        floored(bench, input, bench.queue.tensor({.quantization = {{c.output_scale}, {c.output_zero}}}), 1));
     for (size_t place = 0; place < all.size(); ++place) {
       const auto right = [&](double real) {
-        return std::clamp<double>(std::nearbyint(std::floor(real) / c.output_scale) + c.output_zero, GetParam().element_min(), GetParam().element_max());
+        return std::clamp<double>(std::nearbyint(std::floor(real) / c.output_scale) + c.output_zero,
+                                  GetParam().element_min(), GetParam().element_max());
       };
       const auto steps = static_cast<float>(all[place] - c.zero);
       if (!int8 && static_cast<double>(got.values[place]) == right(double{c.scale} * steps)) continue;
-      ASSERT_NEAR(got.values[place], right(c.scale * steps), int8 ? 0 : c.tolerance) << "level " << all[place] << " of scale " << c.scale;
+      ASSERT_NEAR(got.values[place], right(c.scale * steps), int8 ? 0 : c.tolerance)
+          << "level " << all[place] << " of scale " << c.scale;
     }
   }
 }
@@ -155,7 +167,9 @@ class CopyKernel final : public Kernel {
   std::string config_id() const override { return "copy"; }
 
  private:
-  void build(const Window&, const kernels::Builder& builder) const override { kernels::append_copy(builder, shape_, from_, to_); }
+  void build(const Window&, const kernels::Builder& builder) const override {
+    kernels::append_copy(builder, shape_, from_, to_);
+  }
 
   Shape shape_;
   Layout from_;
@@ -186,7 +200,8 @@ TEST_P(OnEachArchitecture, CopiesPermuteBroadcastAndReverse) {
     oracle::Array after = integers_of(background);
     const std::vector<int64_t> read = places_of(shape, from);
     const std::vector<int64_t> written = places_of(shape, to);
-    for (size_t index = 0; index < read.size(); ++index) after.values[written[index]] = levels.values[read[index]];
+    for (size_t index = 0; index < read.size(); ++index)
+      after.values[written[index]] = levels.values[read[index]];
     EXPECT_TRUE(integers_of(bench.result(destination)).values == after.values);
   }
 }

@@ -11,8 +11,9 @@ template <typename Configure>
 void configure_randomly(Bench& bench, Kernel& kernel, bool large, Configure configure) {
   for (int attempt = bench.chance(large ? 50 : 80) ? 0 : 8; attempt < 8; ++attempt) {
     try {
-      return configure(kernels::Tiling{bench.between(large ? 8 : 1, 70), bench.between(1, 5), bench.between(1, 12),
-                                       bench.chance(30), bench.chance(30), bench.chance(30)});
+      return configure(kernels::Tiling{bench.between(large ? 8 : 1, 70), bench.between(1, 5),
+                                       bench.between(1, 12), bench.chance(30), bench.chance(30),
+                                       bench.chance(30)});
     } catch (const Error&) {
     }
   }
@@ -54,8 +55,8 @@ void check_matmul(Bench& bench, const Shape& batch, int64_t m, int64_t n, int64_
 
   MatMulKernel kernel;
   configure_randomly(bench, kernel, m * n > 5000, [&](const kernels::Tiling& t) {
-    kernel.configure(left, right, ending.bias, *ending.output, {adj_lhs, adj_rhs, t.m0, t.n0, t.k0, t.export_weights_to_chip},
-                     ending.activation);
+    kernel.configure(left, right, ending.bias, *ending.output,
+                     {adj_lhs, adj_rhs, t.m0, t.n0, t.k0, t.export_weights_to_chip}, ending.activation);
   });
   SCOPED_TRACE(kernel.config_id());
   bench.run_in_pieces(kernel, kernel.window(), static_cast<int>(bench.between(0, 2)));
@@ -64,7 +65,8 @@ void check_matmul(Bench& bench, const Shape& batch, int64_t m, int64_t n, int64_
                                {integers_of(rhs), ending.weights.zero_points, adj_rhs}, shape, k));
 }
 
-void check_conv(Bench& bench, const Shape& image, const Shape& filter, oracle::Sweep down, oracle::Sweep across) {
+void check_conv(Bench& bench, const Shape& image, const Shape& filter, oracle::Sweep down,
+                oracle::Sweep across) {
   Ending ending(bench, filter[0], element_count(filter) / filter[0]);
   const Tensor input = bench.levels(image, ending.bits);
   const Tensor weights = bench.levels(filter, ending.bits);
@@ -94,7 +96,8 @@ oracle::Sweep random_sweep(Bench& bench) {
 }
 
 int64_t random_extent(Bench& bench, const oracle::Sweep& sweep, int64_t taps) {
-  return std::max<int64_t>((taps - 1) * sweep.dilation + 1 - sweep.before - sweep.after, 1) + bench.between(0, 9);
+  return std::max<int64_t>((taps - 1) * sweep.dilation + 1 - sweep.before - sweep.after, 1) +
+         bench.between(0, 9);
 }
 
 TEST_P(OnEachArchitecture, RandomMatMulsMatchTheOracle) {
@@ -116,12 +119,12 @@ TEST_P(OnEachArchitecture, RandomConvolutionsMatchTheOracle) {
     const bool depthwise = bench.chance(25);
     const int64_t groups = depthwise ? bench.between(2, 37) : bench.chance(70) ? 1 : bench.between(2, 5);
     const int64_t most = groups > 1 ? 9 : 35;
-    const Shape filter{groups * (depthwise ? 1 : bench.between(1, most)), bench.between(1, 4), bench.between(1, 4),
-                       depthwise ? 1 : bench.between(1, most)};
+    const Shape filter{groups * (depthwise ? 1 : bench.between(1, most)), bench.between(1, 4),
+                       bench.between(1, 4), depthwise ? 1 : bench.between(1, most)};
     const oracle::Sweep down = random_sweep(bench);
     const oracle::Sweep across = random_sweep(bench);
-    const Shape image{bench.between(1, 2), random_extent(bench, down, filter[1]), random_extent(bench, across, filter[2]),
-                      groups * filter[3]};
+    const Shape image{bench.between(1, 2), random_extent(bench, down, filter[1]),
+                      random_extent(bench, across, filter[2]), groups * filter[3]};
     check_conv(bench, image, filter, down, across);
   }
 }
@@ -153,11 +156,13 @@ TEST_P(OnEachArchitecture, TheMostNegativeLevelsMultiplyExactly) {
   for (const int64_t level : {-128, 127}) {
     Bench bench(GetParam(), 1);
     const auto filled = [&](const Shape& shape, int64_t value) {
-      return Tensor::of(DType::Int64, shape, std::vector(element_count(shape), value)).cast(GetParam().element_type());
+      return Tensor::of(DType::Int64, shape, std::vector(element_count(shape), value))
+          .cast(GetParam().element_type());
     };
     QueueTensor& sums = bench.queue.tensor();
     MatMulKernel kernel;
-    kernel.configure(bench.input(filled({3, depth}, level)), bench.queue.constant(filled({depth, 19}, -128)), nullptr, sums);
+    kernel.configure(bench.input(filled({3, depth}, level)), bench.queue.constant(filled({depth, 19}, -128)),
+                     nullptr, sums);
     kernel.run(kernel.window(), bench.queue);
     EXPECT_THAT(integers_of(bench.result(sums)).values, testing::Each(-128 * level * depth));
   }

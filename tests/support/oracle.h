@@ -91,7 +91,8 @@ inline Array convolve(const Operand& image, const Operand& weights, Sweep down, 
         const int64_t x = at[2] * across.stride + tx * across.dilation - across.before;
         if (y < 0 || y >= in[1] || x < 0 || x >= in[2]) continue;
         for (int64_t c = 0; c < filter[3]; ++c) {
-          sum += image.at({at[0], y, x, at[3] / filters_a_group * filter[3] + c}) * weights.at({at[3], ty, tx, c}, at[3]);
+          sum += image.at({at[0], y, x, at[3] / filters_a_group * filter[3] + c}) *
+                 weights.at({at[3], ty, tx, c}, at[3]);
         }
       }
     }

@@ -1,6 +1,7 @@
 #include <systile/compiler/assemble.h>
 #include <systile/isa/device.h>
 #include <systile/kernels/emitter.h>
+#include <systile/kernels/widen.h>
 
 #include "assemble/memory_plan.h"
 #include "assemble/stats.h"
@@ -18,15 +19,16 @@ void in_layer(const Network& network, const Layer& layer, Work work) {
   }
 }
 
-void check_operations(const Network& network, const Architecture& architecture) {
-  for (const Stage& stage : network.stages) {
-    const auto* accelerated = std::get_if<AcceleratorStage>(&stage);
+void prepare_operations(Network& network, const Architecture& architecture) {
+  for (Stage& stage : network.stages) {
+    auto* accelerated = std::get_if<AcceleratorStage>(&stage);
     if (accelerated == nullptr) continue;
-    for (const Layer& layer : accelerated->layers) {
-      in_layer(network, layer, [&] {
-        for (const kernels::Operation& operation : layer.operations)
-          kernels::validate(operation, architecture).throw_if_failed();
-      });
+    for (Layer& layer : accelerated->layers) {
+      for (kernels::Operation& operation : layer.operations) {
+        in_layer(network, layer, [&] { kernels::validate(operation, architecture).throw_if_failed(); });
+        if (auto* matrix = std::get_if<kernels::MatrixOp>(&operation))
+          kernels::widen_outputs(*matrix, architecture);
+      }
     }
   }
 }
@@ -140,8 +142,8 @@ class Assembler {
 
 }  // namespace
 
-Program assemble(const Network& network, const Architecture& architecture, const TilingChooser& choose) {
-  check_operations(network, architecture);
+Program assemble(Network network, const Architecture& architecture, const TilingChooser& choose) {
+  prepare_operations(network, architecture);
   return Assembler(network, architecture, choose).run();
 }
 

@@ -12,7 +12,7 @@ using TilingChooser = std::function<kernels::Tiling(const kernels::Operation&, c
 
 /// Plans the network's memory, tiles and emits each operation, and estimates the result. Throws Error, naming
 /// the layer, if one cannot fit the architecture.
-Program assemble(const Network& network, const Architecture& architecture,
+Program assemble(Network network, const Architecture& architecture,
                  const TilingChooser& choose = kernels::default_tiling);
 
 }  // namespace systile

@@ -1,0 +1,3 @@
+add_executable(estimates_bench estimates.cpp layers.cpp)
+target_compile_options(estimates_bench PRIVATE -O1)
+target_link_libraries(estimates_bench PRIVATE Systile::compiler Systile::driver)

@@ -1,0 +1,239 @@
+#include <gmock/gmock.h>
+#include <systile/compiler/assemble.h>
+#include <systile/compiler/cost_model.h>
+#include <systile/driver/runner.h>
+#include <systile/kernels/widen.h>
+
+#include <set>
+
+#include "support/architectures.h"
+#include "support/random_operations.h"
+
+namespace systile::test {
+namespace {
+
+using kernels::Operation;
+using kernels::View;
+using testing::HasSubstr;
+
+/// Operations as a network of one stage. The buffers that none of them writes are its inputs.
+class Trial {
+ public:
+  Trial(const Architecture& architecture, const Buffers& buffers, const std::vector<Operation>& operations,
+        const std::set<int32_t>& outputs)
+      : architecture_(architecture), results_(buffers) {
+    network.source = "trial.onnx";
+    AcceleratorStage stage;
+    std::set<int32_t> written;
+    for (const Operation& operation : operations) {
+      PlainLoops(results_, architecture.element_bits()).run(operation);
+      written.insert(kernels::output_of(operation).buffer);
+      stage.layers.push_back({fmt::format("layer{}", stage.layers.size()), "Op", 0, {operation}});
+    }
+    for (int32_t buffer = 0; buffer < std::ssize(buffers); ++buffer) {
+      network.buffers.push_back({std::ssize(buffers[buffer]), {}});
+      // An output goes in as well, so that a stray write between its pixels shows.
+      if (!written.contains(buffer) || outputs.contains(buffer)) {
+        bind(buffer, "in", stage.inputs, network.inputs);
+        inputs_.push_back(tensor_of(buffers[buffer]));
+      }
+      if (!outputs.contains(buffer)) continue;
+      bind(buffer, "out", stage.outputs, network.outputs);
+      expected.push_back(tensor_of(results_[buffer]));
+    }
+    network.stages.emplace_back(std::move(stage));
+  }
+
+  RunResult run(const Program& program, const std::string& name, const DeviceOptions& options = {}) const {
+    const std::unique_ptr<Device> device = open_device(name, architecture_, options);
+    return Runner(program, *device).run(inputs_);
+  }
+
+  Network network;
+  std::vector<Tensor> expected;
+
+ private:
+  Tensor tensor_of(const std::vector<int16_t>& elements) const {
+    return Tensor::of(DType::Int16, {std::ssize(elements)}, elements).cast(architecture_.element_type());
+  }
+
+  void bind(int32_t buffer, std::string_view role, std::vector<BufferBinding>& bindings,
+            std::vector<TensorSpec>& specs) const {
+    const int64_t size = std::ssize(results_[buffer]);
+    specs.push_back({fmt::format("{}{}", role, buffer), architecture_.element_type(), {size}});
+    bindings.push_back({buffer, {specs.back(), architecture_.element_type(), 1, 0, 0, {size}, {1}}});
+  }
+
+  const Architecture& architecture_;
+  Buffers results_;
+  std::vector<Tensor> inputs_;
+};
+
+Trial random_network(const Architecture& architecture, RandomOperations& random) {
+  std::vector<View> views{random.image()};
+  std::vector<Operation> operations;
+  std::set<int32_t> outputs;
+  const auto recent = [&] {
+    return views[views.size() - 1 - random.between(0, std::min<int64_t>(std::ssize(views) - 1, 2))];
+  };
+  for (int64_t left = random.between(1, 7); left > 0; --left) {
+    const View input = random.chance(80) ? views.back() : recent();
+    operations.push_back(random.operation(input, recent()));
+    views.push_back(kernels::output_of(operations.back()));
+    if (left == 1 || random.chance(25)) outputs.insert(views.back().buffer);
+  }
+  return {architecture, random.buffers, operations, outputs};
+}
+
+/// Any tiling that fits, however poor.
+TilingChooser random_tilings(RandomOperations& random) {
+  return [&random](const Operation& operation, const kernels::Site& site) {
+    const kernels::Tiling tiling{random.between(1, 64), random.between(1, 3), random.between(1, 12),
+                                 random.chance(30),     random.chance(30),    random.chance(30)};
+    if (kernels::validate(operation, tiling, site)) return tiling;
+    const std::vector<kernels::Tiling> candidates = kernels::candidate_tilings(operation, site);
+    return candidates[random.between(0, std::ssize(candidates) - 1)];
+  };
+}
+
+class Assemble : public testing::TestWithParam<Architecture> {};
+INSTANTIATE_TEST_SUITE_P(Small, Assemble, testing::ValuesIn(small_architectures()));
+
+TEST_P(Assemble, RandomNetworksMatchPlainLoopsWhateverTheTilesAndTheMemory) {
+  for (uint64_t seed = 0; seed < 400; ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    Architecture architecture = GetParam();
+    if (seed % 2 != 0) {
+      architecture.activation_banks = seed % 4 == 1 ? 1 : 2;
+      architecture.activation_bank_bytes = 1024 * architecture.element_bytes();
+    }
+    RandomOperations random(architecture, seed);
+    const Trial trial = random_network(architecture, random);
+    const Program program = seed % 3 == 0 ? assemble(trial.network, architecture)
+                                          : assemble(trial.network, architecture, random_tilings(random));
+    ASSERT_TRUE(trial.run(program, "ref").outputs == trial.expected);
+    if (seed % 40 != 2) continue;
+    DeviceOptions stalling;
+    stalling.rtl = {.seed = seed, .random_stalls = true, .random_state = true};
+    ASSERT_TRUE(trial.run(program, "rtl", stalling).outputs == trial.expected);
+  }
+}
+
+TEST_P(Assemble, TheEstimateFollowsTheCounter) {
+  double total_error = 0;
+  constexpr int kNetworks = 12;
+  for (uint64_t seed = 0; seed < kNetworks; ++seed) {
+    RandomOperations random(GetParam(), seed);
+    const Trial trial = random_network(GetParam(), random);
+    const Program program = assemble(trial.network, GetParam());
+    const auto counted = static_cast<double>(trial.run(program, "rtl").report.cycles.value_or(0));
+    total_error += std::abs(static_cast<double>(program.stats.cycles) / counted - 1);
+    int64_t layers = 0;
+    for (const LayerStats& layer : program.layers) layers += layer.cycles;
+    EXPECT_EQ(layers, program.stats.cycles);
+  }
+  EXPECT_LT(total_error / kNetworks, 0.04);
+}
+
+kernels::MatrixOp convolution(const View& input, const View& output, int64_t kernel, int16_t weight = 1) {
+  kernels::MatrixOp op;
+  op.input = input;
+  op.output = output;
+  op.geometry = {kernel, kernel, 1, 1, 1, 1, kernel / 2, kernel / 2};
+  op.weights = kernels::ConstantWeights(
+      std::vector<int16_t>(output.channels * kernel * kernel * input.channels, weight));
+  op.epilogue.low = -128;
+  op.epilogue.high = 127;
+  return op;
+}
+
+/// A chain of dense images of `side` pixels, where each step adds a convolution to its input.
+Trial residual_chain(const Architecture& architecture, int64_t side, int32_t blocks) {
+  const auto view = [&](int32_t buffer) {
+    return View::dense(buffer, side, side, buffer % 2 == 0 && buffer > 0 ? 8 : 16);
+  };
+  std::vector<Operation> operations{convolution(view(0), view(1), 1)};
+  for (int32_t wide = 1; wide < 2 * blocks; wide += 2) {
+    operations.emplace_back(convolution(view(wide), view(wide + 1), 1));
+    kernels::MatrixOp sum = convolution(view(wide + 1), view(wide + 2), 1);
+    sum.residual = {view(wide)};
+    operations.emplace_back(sum);
+  }
+  const int32_t last = 2 * blocks + 2;
+  operations.emplace_back(convolution(view(last - 1), view(last), 1));
+  Buffers buffers;
+  for (int32_t buffer = 0; buffer <= last; ++buffer) buffers.emplace_back(view(buffer).size());
+  return {architecture, buffers, operations, {last}};
+}
+
+TEST(MemoryPlan, AResidualIsOverwrittenInPlaceSoThatTheChainStaysOnChip) {
+  const Architecture architecture = int8_square();
+  // Two wide tensors and a narrow one would not fit.
+  const Program program = assemble(residual_chain(architecture, 22, 3).network, architecture);
+  for (size_t layer = 1; layer + 1 < program.layers.size(); ++layer) {
+    EXPECT_EQ(program.layers[layer].chip_bytes, 22 * 22 * 24);
+    EXPECT_LT(program.layers[layer].dram_bytes, 22 * 22);
+  }
+}
+
+TEST(MemoryPlan, DramIsReusedAndEqualConstantsAreStoredOnce) {
+  const Architecture architecture = int8_square();
+  const CompilerStats few = assemble(residual_chain(architecture, 48, 2).network, architecture).stats;
+  const CompilerStats many = assemble(residual_chain(architecture, 48, 9).network, architecture).stats;
+  EXPECT_GE(few.varsUsedSize, 2 * 48 * 48 * 16);
+  EXPECT_EQ(many.varsUsedSize, few.varsUsedSize);
+  EXPECT_EQ(many.constsUsedSize, few.constsUsedSize);
+  EXPECT_EQ(many.layersNumber, 20);
+}
+
+TEST(Stats, CountValuesAndPaddingApart) {
+  const Architecture architecture = int8_square();
+  const Operation op = convolution(View::dense(0, 1, 1, 10), View::dense(1, 1, 1, 5), 1);
+  const CompilerStats stats =
+      assemble(Trial(architecture, {std::vector<int16_t>(10), std::vector<int16_t>(5)}, {op}, {1}).network,
+               architecture)
+          .stats;
+  EXPECT_EQ(stats.constsUsedSize, (10 + 7) * 8);
+  EXPECT_EQ(stats.constsScalarSize, 10 * 5 + 2 * 5);
+  EXPECT_DOUBLE_EQ(stats.constsUtilization, 5.0 / 8);
+  EXPECT_GT(stats.energy, 17 * 8 * architecture.energy.dram_byte);
+}
+
+TEST(Widen, OnlyWhereItFillsIdleColumns) {
+  const auto channels_after = [](int64_t inputs, int64_t outputs, int64_t kernel) {
+    kernels::MatrixOp op =
+        convolution(View::dense(0, 32, 32, inputs), View::dense(1, 32, 32, outputs), kernel);
+    kernels::widen_outputs(op, load_architecture("kv260"));
+    return op.output.channels;
+  };
+  EXPECT_EQ(channels_after(3, 16, 3), 64);
+  EXPECT_EQ(channels_after(3, 64, 3), 64);
+  EXPECT_EQ(channels_after(64, 32, 1), 32);
+}
+
+TEST(Refusals, NameTheFileAndTheLayer) {
+  const Architecture architecture = int8_square();
+  const auto refusal = [&](const Operation& op) {
+    Network network{"net.onnx", {},
+                    {},         {{kernels::inputs_of(op)[0].end(), {}}, {kernels::output_of(op).end(), {}}},
+                    {},         {}};
+    network.stages.emplace_back(AcceleratorStage{{{0, {}}}, {{1, {}}}, {{"wide", "Conv", 0, {op}}}});
+    try {
+      assemble(network, architecture);
+    } catch (const Error& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  EXPECT_THAT(refusal(convolution(View::dense(0, 1, 1, 140000), View::dense(1, 1, 1, 1), 1, 127)),
+              HasSubstr("net.onnx: layer 'wide' (Conv): a sum could reach 2275840000"));
+  EXPECT_EQ(refusal(convolution(View::dense(0, 1, 1, 140000), View::dense(1, 1, 1, 1), 1, 100)), "");
+}
+
+TEST(CostModel, RefusesTokensThatNeverCome) {
+  const std::vector<isa::Instruction> stuck{{isa::Load{}, {0, 1, 0, 0}}};
+  EXPECT_THROW(estimate_timeline(stuck, int8_square()), Error);
+}
+
+}  // namespace
+}  // namespace systile::test
