@@ -54,7 +54,7 @@ void append_views(std::vector<Views>& all, std::vector<Strided> operands, std::v
   if (loops.size() > 2) {
     const auto shortest = std::min_element(loops.begin(), loops.end(),
                                            [](const Loop& a, const Loop& b) { return a.extent < b.extent; });
-    const Loop unrolled = *shortest;
+    const Loop unrolled = std::move(*shortest);
     loops.erase(shortest);
     for (int64_t step = 0; step < unrolled.extent; ++step) {
       append_views(all, operands, loops, channels);

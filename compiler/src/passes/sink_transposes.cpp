@@ -135,7 +135,7 @@ Names add_in_layout(Editor& editor, Node node, const Integers& permutation) {
   for (size_t i = 0; i < count; ++i) node.inputs[i] = in_layout(editor, node, node.inputs[i], permutation);
   renumber_axes(editor, node, permutation);
   const Names originals = node.outputs;
-  for (std::string& name : node.outputs) name = editor.fresh_value(name + "/transposed");
+  for (std::string& name : node.outputs) name = editor.fresh_value(name.append("/transposed"));
   editor.add(node);
   for (size_t i = 0; i < originals.size(); ++i) {
     editor.value(node.outputs[i]).quantization = editor.value(originals[i]).quantization;

@@ -13,11 +13,11 @@ namespace {
 
 /// Applies `function` to each element of a tensor that stores T, in the type Wide.
 template <typename T, typename Wide, typename Function>
-Tensor map_values(const Tensor& input, Function function) {
+Tensor map_values(const Tensor& input, const Function& function) {
   Tensor result(input.type(), input.shape());
   const auto values = input.values<T>();
   std::transform(values.begin(), values.end(), result.mutable_values<T>().begin(),
-                 [function](T value) { return static_cast<T>(function(static_cast<Wide>(value))); });
+                 [&function](T value) { return static_cast<T>(function(static_cast<Wide>(value))); });
   return result;
 }
 
