@@ -51,7 +51,7 @@ def read_preset(name: str) -> dict[str, Any]:
 
 
 def load(preset_or_path: str) -> Architecture:
-    """A file's missing keys come from the preset that it extends, or are the default preset's without its part."""
+    """Missing keys come from the preset that a file extends, or from the default one, less its part."""
     path = Path(preset_or_path)
     try:
         if path.is_file():
@@ -65,7 +65,10 @@ def load(preset_or_path: str) -> Architecture:
         parameters["ELEMENT_BITS"] = ELEMENT_BITS[keys["format"].lower()]
         counts = (int(part.get(key, 0)) for key in ("luts", "dsps", "block_rams", "ultra_rams"))
         return Architecture(
-            name, parameters, float(keys["clock_mhz"]), Part(part.get("name", ""), part.get("family", ""), *counts)
+            name,
+            parameters,
+            float(keys["clock_mhz"]),
+            Part(part.get("name", ""), part.get("family", ""), *counts),
         )
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise Failure(f"{preset_or_path}: not an architecture file ({error}); see docs/formats.md") from error

@@ -10,7 +10,13 @@ from xilinx import Netlist, Usage, map_to_family
 
 ZYNQ_PRESETS = ["pynq-z2", "ultra96", "zcu104", "kv260"]
 FAMILIES = ("xc7", "xcup")
-TITLES = {"luts": "LUTs", "flip_flops": "Flip-flops", "dsps": "DSPs", "block_rams": "BRAM36", "ultra_rams": "URAM"}
+TITLES = {
+    "luts": "LUTs",
+    "flip_flops": "Flip-flops",
+    "dsps": "DSPs",
+    "block_rams": "BRAM36",
+    "ultra_rams": "URAM",
+}
 # The share of the part that the core may take; the rest is for the interconnect and for the router's sake.
 BUDGETS = {"luts": 0.85, "flip_flops": 0.85, "dsps": 0.95, "block_rams": 0.95, "ultra_rams": 0.95}
 LARGEST_MEMORY_IN_FLIP_FLOPS = 2048
@@ -33,7 +39,7 @@ def number(value: float) -> str:
 
 def problems(netlist: Netlist, available: Usage) -> list[str]:
     over = [
-        f"{TITLES[resource]}: {number(used)} is more than {BUDGETS[resource]:.0%} of {number(available[resource])}"
+        f"{TITLES[resource]}: {number(used)} is over {BUDGETS[resource]:.0%} of the part"
         for resource, used in netlist.total.items()
         if used > BUDGETS[resource] * available[resource]
     ]
@@ -52,7 +58,10 @@ def print_table(netlist: Netlist, available: Usage) -> None:
     largest_first = sorted(netlist.modules.items(), key=lambda item: -item[1].get("luts", 0))
     for title, usage in [*largest_first, ("total", netlist.total), ("the part", available)]:
         row(title, [number(usage.get(resource, 0)) for resource in TITLES])
-    row("used", [f"{netlist.total.get(key, 0) / available[key]:.1%}" if available[key] else "-" for key in TITLES])
+    row(
+        "used",
+        [f"{netlist.total.get(key, 0) / available[key]:.1%}" if available[key] else "-" for key in TITLES],
+    )
 
 
 def fits(architecture: Architecture, folder: Path) -> bool:
@@ -69,9 +78,14 @@ def fits(architecture: Architecture, folder: Path) -> bool:
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "architectures", nargs="*", default=ZYNQ_PRESETS, help="presets or JSON files (default: the Zynq presets)"
+        "architectures",
+        nargs="*",
+        default=ZYNQ_PRESETS,
+        help="presets or JSON files (default: the Zynq presets)",
     )
-    parser.add_argument("--out", type=Path, default=ROOT / "build" / "synth", help="the folder for scripts and logs")
+    parser.add_argument(
+        "--out", type=Path, default=ROOT / "build" / "synth", help="the folder for scripts and logs"
+    )
     arguments = parser.parse_args()
 
     architectures = [load(name) for name in arguments.architectures]

@@ -12,13 +12,20 @@ from yosys import synthesize
 
 HERE = Path(__file__).resolve().parent
 TOP = HERE / "systile_timing_top.sv"
-RESOURCES = {"TRELLIS_COMB": "LUT4s", "TRELLIS_FF": "Flip-flops", "MULT18X18D": "Multipliers", "DP16KD": "Block RAMs"}
+RESOURCES = {
+    "TRELLIS_COMB": "LUT4s",
+    "TRELLIS_FF": "Flip-flops",
+    "MULT18X18D": "Multipliers",
+    "DP16KD": "Block RAMs",
+}
 
 
 def part_options(architecture: Architecture) -> list[str]:
     match = re.fullmatch(r"LFE5U-(25|45|85)F-([678])", architecture.part.name)
     if not match:
-        raise Failure(f"{architecture.name}: 'part.name' must be an ECP5 with its speed grade, such as LFE5U-85F-8")
+        raise Failure(
+            f"{architecture.name}: 'part.name' must be an ECP5 with its speed grade, such as LFE5U-85F-8"
+        )
     return [f"--{match[1]}k", "--speed", match[2], "--package", "CABGA381"]
 
 
@@ -26,11 +33,19 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architecture", nargs="?", default=str(HERE / "ecp5.json"), help="a JSON file")
     parser.add_argument("--seed", type=int, default=1, help="the placer's seed")
-    parser.add_argument("--out", type=Path, default=ROOT / "build" / "synth", help="the folder for scripts and logs")
+    parser.add_argument(
+        "--out", type=Path, default=ROOT / "build" / "synth", help="the folder for scripts and logs"
+    )
     arguments = parser.parse_args()
 
     architecture = load(arguments.architecture)
-    options = [*part_options(architecture), "--freq", str(architecture.clock_mhz), "--seed", str(arguments.seed)]
+    options = [
+        *part_options(architecture),
+        "--freq",
+        str(architecture.clock_mhz),
+        "--seed",
+        str(arguments.seed),
+    ]
     folder = arguments.out / architecture.name
     nextpnr = find_nextpnr()
     print(version_of(find_yosys()).split(" (")[0])

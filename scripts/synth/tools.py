@@ -68,7 +68,9 @@ def find_yosys() -> Path:
         installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         wanted = "Yosys {}.{} or later".format(*OLDEST_YOSYS)
         if installer is None:
-            raise Failure(f"{wanted} is not on PATH; install it, or install micromamba and this script will fetch it")
+            raise Failure(
+                f"{wanted} is not on PATH; install it, or install micromamba and this script will fetch it"
+            )
         say(f"{wanted} is not on PATH; installing conda-forge's {YOSYS_PACKAGE} in {prefix}")
         command = [installer, "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
         run([*command, YOSYS_PACKAGE], cache_folder() / "yosys-install.log")

@@ -78,7 +78,9 @@ def count(cells_of: dict[str, dict[str, int]]) -> dict[str, Usage]:
                 resource, cost = COSTS[cell]
                 own[resource] = own.get(resource, 0) + instances * number * cost
             elif cell not in FREE_CELLS:
-                raise Failure(f"{plain_name(module)} has a cell of type {cell}, which this script cannot count")
+                raise Failure(
+                    f"{plain_name(module)} has a cell of type {cell}, which this script cannot count"
+                )
 
     visit("systile_top", 1)
     return usage
@@ -86,10 +88,10 @@ def count(cells_of: dict[str, dict[str, int]]) -> dict[str, Usage]:
 
 def unmapped_memories(dump: str) -> dict[str, int]:
     """Reads the memory cells that were left when Yosys had used the part's RAMs."""
-    memories = {}
+    memories: dict[str, int] = {}
     for name, body in re.findall(r"cell \$mem_v2 \\?(\S+)\n(.*?)\n\s*end\n", dump, re.DOTALL):
         sizes = dict(re.findall(r"parameter \\(SIZE|WIDTH) (\d+)", body))
-        memories[name] = int(sizes["SIZE"]) * int(sizes["WIDTH"])
+        memories[name] = max(memories.get(name, 0), int(sizes["SIZE"]) * int(sizes["WIDTH"]))
     return memories
 
 

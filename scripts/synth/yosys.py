@@ -22,7 +22,7 @@ def synthesize(top: Path, parameters: dict[str, int], commands: Sequence[str], f
     """Elaborates the module in `top` and runs `commands`. The folder keeps the script and its log."""
     settings = " ".join(f"-chparam {name} {value}" for name, value in parameters.items())
     script = [
-        # Yosys only warns when it has read a width or a name differently from Verilator.
+        # Yosys only warns where it may have read a width or a name differently from Verilator.
         'logger -werror "Resizing cell port" -werror "implicitly declared" -werror "out of bounds"',
         f"read_verilog -sv -defer {' '.join(copy_sources(top, folder))}",
         f"hierarchy -top {top.stem} {settings}",
