@@ -15,8 +15,9 @@ module systile_float_floor #(
   wire negative = value_i[MAGNITUDE_BITS];
   wire [MAGNITUDE_BITS-1:0] magnitude = value_i[MAGNITUDE_BITS-1:0];
   wire [EXPONENT_BITS-1:0] exponent = value_i[FRACTION_BITS+:EXPONENT_BITS];
-  wire below_one = exponent < EXPONENT_BITS'(BIAS);
-  wire [EXPONENT_BITS-1:0] whole_bits = exponent - EXPONENT_BITS'(BIAS);
+  // The bias is all ones but the top bit, so a larger exponent's low bits count its whole bits from the second.
+  wire at_least_two = exponent[EXPONENT_BITS-1];
+  wire below_one = !at_least_two && !(&exponent[EXPONENT_BITS-2:0]);
 
   logic negative_q;
   logic [MAGNITUDE_BITS-1:0] magnitude_q;
@@ -28,7 +29,8 @@ module systile_float_floor #(
     floor_o <= {negative_q, (magnitude_q + (negative_q ? dropped : '0)) & ~dropped};
 
     negative_q <= negative;
-    dropped_q <= {FRACTION_BITS{1'b1}} >> whole_bits;
+    if (at_least_two) dropped_q <= {1'b0, {(FRACTION_BITS - 1) {1'b1}}} >> exponent[EXPONENT_BITS-2:0];
+    else dropped_q <= {FRACTION_BITS{!below_one}};
     if (!below_one) magnitude_q <= magnitude;
     else magnitude_q <= negative && magnitude != '0 ? MAGNITUDE_BITS'(BIAS) << FRACTION_BITS : '0;
   end

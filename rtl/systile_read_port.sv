@@ -32,24 +32,31 @@ module systile_read_port #(
     output logic                 code_valid_o,  // never refused
     output logic [PORT_BITS-1:0] code_o,
 
-    output logic                            word_valid_o,
+    output wire                             word_valid_o,
     input  wire                             word_ready_i,
-    output logic                            word_is_empty_o,
-    output logic                            word_closes_o,
-    output logic [                     1:0] word_memory_o,
-    output logic [                    23:0] word_address_o,   // of lane 0
-    output logic [       $clog2(COLUMNS):0] word_begin_o,
-    output logic [       $clog2(COLUMNS):0] word_end_o,
-    output logic [COLUMNS*ELEMENT_BITS-1:0] word_o
+    output wire                             word_is_empty_o,
+    output wire                             word_closes_o,
+    output wire  [                     1:0] word_memory_o,
+    output wire  [                    23:0] word_address_o,   // of lane 0
+    output wire  [       $clog2(COLUMNS):0] word_begin_o,
+    output wire  [       $clog2(COLUMNS):0] word_end_o,
+    output wire  [COLUMNS*ELEMENT_BITS-1:0] word_o
 );
   localparam integer BEAT = PORT_BITS / ELEMENT_BITS;
   localparam integer PIECE = BEAT < COLUMNS ? BEAT : COLUMNS;  // what moves in one cycle
   localparam integer PIECE_BITS = PIECE * ELEMENT_BITS;
   localparam integer LANE_BITS = $clog2(COLUMNS);
 
-  wire address_ready, pending_ready, address_idle, pending_empty;
+  // The word being packed.
+  logic valid_q, is_empty_q, closes_q;
+  logic [1:0] memory_q;
+  logic [23:0] address_q;
+  logic [LANE_BITS:0] begin_q, end_q;
+  logic [COLUMNS*ELEMENT_BITS-1:0] word_q;
+
+  wire word_ready, address_ready, pending_ready, address_idle, pending_empty;
   assign ready_o = address_ready && pending_ready;
-  assign idle_o  = address_idle && pending_empty && !word_valid_o;
+  assign idle_o  = address_idle && pending_empty && !valid_q && !word_valid_o;
 
   systile_address_channel #(.ELEMENT_BITS(ELEMENT_BITS), .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS)) u_address (
       .clk_i, .rst_i, .valid_i(valid_i && pending_ready && !is_empty_i), .ready_o(address_ready),
@@ -86,7 +93,7 @@ module systile_read_port #(
   wire ends_beat = is_last || &(position | 10'(PIECE - 1) | ~(10'(BEAT - 1)));
   wire ends_word = is_last || &(position | 10'(PIECE - 1) | ~(10'(COLUMNS - 1)));
   wire takes_beat = moves && !is_empty && ends_beat;
-  assign moves = pending && (beat_valid || is_empty) && (!word_valid_o || word_ready_i);
+  assign moves = pending && (beat_valid || is_empty) && (!valid_q || word_ready);
 
   systile_skid #(.BITS(PORT_BITS + 2)) u_beat (
       .clk_i, .rst_i, .valid_i(rvalid_i), .ready_o(rready_o), .data_i({rresp_i, rdata_i}),
@@ -109,22 +116,29 @@ module systile_read_port #(
   end
 
   always_ff @(posedge clk_i) begin
-    if (word_ready_i) word_valid_o <= 1'b0;
+    if (word_ready) valid_q <= 1'b0;
     if (moves && !is_code) begin
       for (integer index = 0; index < COLUMNS / PIECE; index++) begin
-        if (piece_in_word == 10'(index)) word_o[index*PIECE_BITS+:PIECE_BITS] <= piece;
+        if (piece_in_word == 10'(index)) word_q[index*PIECE_BITS+:PIECE_BITS] <= piece;
       end
-      if (!filling_q) word_begin_o <= {1'b0, position[LANE_BITS-1:0]};
-      word_end_o <= {1'b0, piece_end[LANE_BITS-1:0]} + 1'b1;
-      word_address_o <= chip_block + (24'(position) & ~(24'(COLUMNS - 1)));
-      word_memory_o <= memory;
-      word_is_empty_o <= is_empty;
-      word_closes_o <= is_empty || (closes && is_last);
-      word_valid_o <= is_empty || ends_word;
+      if (!filling_q) begin_q <= {1'b0, position[LANE_BITS-1:0]};
+      end_q <= {1'b0, piece_end[LANE_BITS-1:0]} + 1'b1;
+      address_q <= chip_block + (24'(position) & ~(24'(COLUMNS - 1)));
+      memory_q <= memory;
+      is_empty_q <= is_empty;
+      closes_q <= is_empty || (closes && is_last);
+      valid_q <= is_empty || ends_word;
       filling_q <= !(is_empty || ends_word);
     end
-    if (rst_i) {word_valid_o, filling_q} <= '0;
+    if (rst_i) {valid_q, filling_q} <= '0;
   end
+
+  // Keeps the wait for the activation memory's write port out of the handshakes above.
+  systile_skid #(.BITS(28 + 2 * (LANE_BITS + 1) + COLUMNS * ELEMENT_BITS)) u_word (
+      .clk_i, .rst_i, .valid_i(valid_q), .ready_o(word_ready),
+      .data_i({is_empty_q, closes_q, memory_q, address_q, begin_q, end_q, word_q}),
+      .valid_o(word_valid_o), .ready_i(word_ready_i),
+      .data_o({word_is_empty_o, word_closes_o, word_memory_o, word_address_o, word_begin_o, word_end_o, word_o}));
 endmodule
 
 `default_nettype wire

@@ -30,7 +30,7 @@ module systile_registers #(
     input  wire  [11:0] araddr_i,
     output logic        rvalid_o,
     input  wire         rready_i,
-    output logic [31:0] rdata_o,
+    output wire  [31:0] rdata_o,
     output logic        interrupt_o,
 
     output logic start_o,
@@ -79,42 +79,54 @@ module systile_registers #(
   assign wready_o  = awready_o;
   assign arready_o = !reading_q && !rvalid_o;
 
-  function automatic logic [31:0] value_at(input logic [11:0] address);
+  // A read looks in three groups of registers at once, and each group gives zero if the address is not its own.
+  logic [31:0] status_q, argument_q, engine_count_q;
+  assign rdata_o = status_q | argument_q | engine_count_q;
+
+  function automatic logic [31:0] status_at(input logic [11:0] address);
     case (address)
-      systile_isa_pkg::REGISTER_CONTROL: value_at = {28'b0, done_q, !start_o, done_q, start_o};
-      systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT: value_at = 32'(global_interrupt_q);
-      systile_isa_pkg::REGISTER_INTERRUPT_ENABLE: value_at = 32'(interrupt_enable_q);
-      systile_isa_pkg::REGISTER_INTERRUPT_STATUS: value_at = 32'(interrupt_status_q);
-      systile_isa_pkg::REGISTER_MAGIC: value_at = systile_isa_pkg::SYSTILE_MAGIC;
-      systile_isa_pkg::REGISTER_ISA_VERSION: value_at = systile_isa_pkg::ISA_VERSION;
-      systile_isa_pkg::REGISTER_ROWS: value_at = ROWS;
-      systile_isa_pkg::REGISTER_COLUMNS: value_at = COLUMNS;
-      systile_isa_pkg::REGISTER_ELEMENT_BITS: value_at = ELEMENT_BITS;
-      systile_isa_pkg::REGISTER_ACTIVATION_BANKS: value_at = ACTIVATION_BANKS;
-      systile_isa_pkg::REGISTER_ACTIVATION_BANK_BYTES: value_at = ACTIVATION_BANK_BYTES;
-      systile_isa_pkg::REGISTER_WEIGHT_ROWS: value_at = WEIGHT_ROWS;
-      systile_isa_pkg::REGISTER_ACCUMULATOR_ROWS: value_at = ACCUMULATOR_ROWS;
-      systile_isa_pkg::REGISTER_PARAMETER_ROWS: value_at = PARAMETER_ROWS;
-      systile_isa_pkg::REGISTER_PORT_BITS: value_at = PORT_BITS;
-      systile_isa_pkg::REGISTER_FAULT: value_at = 32'(fault_i);
-      systile_isa_pkg::REGISTER_ENGINE_STATES: value_at = 32'(states_i);
-      systile_isa_pkg::REGISTER_SATURATED: value_at = saturated_i;
-      systile_isa_pkg::REGISTER_CYCLES: value_at = cycles_i[31:0];
-      systile_isa_pkg::REGISTER_CYCLES + 12'd4: value_at = 32'(cycles_i[47:32]);
-      default: value_at = '0;
+      systile_isa_pkg::REGISTER_CONTROL: status_at = {28'b0, done_q, !start_o, done_q, start_o};
+      systile_isa_pkg::REGISTER_GLOBAL_INTERRUPT: status_at = 32'(global_interrupt_q);
+      systile_isa_pkg::REGISTER_INTERRUPT_ENABLE: status_at = 32'(interrupt_enable_q);
+      systile_isa_pkg::REGISTER_INTERRUPT_STATUS: status_at = 32'(interrupt_status_q);
+      systile_isa_pkg::REGISTER_MAGIC: status_at = systile_isa_pkg::SYSTILE_MAGIC;
+      systile_isa_pkg::REGISTER_ISA_VERSION: status_at = systile_isa_pkg::ISA_VERSION;
+      systile_isa_pkg::REGISTER_ROWS: status_at = ROWS;
+      systile_isa_pkg::REGISTER_COLUMNS: status_at = COLUMNS;
+      systile_isa_pkg::REGISTER_ELEMENT_BITS: status_at = ELEMENT_BITS;
+      systile_isa_pkg::REGISTER_ACTIVATION_BANKS: status_at = ACTIVATION_BANKS;
+      systile_isa_pkg::REGISTER_ACTIVATION_BANK_BYTES: status_at = ACTIVATION_BANK_BYTES;
+      systile_isa_pkg::REGISTER_WEIGHT_ROWS: status_at = WEIGHT_ROWS;
+      systile_isa_pkg::REGISTER_ACCUMULATOR_ROWS: status_at = ACCUMULATOR_ROWS;
+      systile_isa_pkg::REGISTER_PARAMETER_ROWS: status_at = PARAMETER_ROWS;
+      systile_isa_pkg::REGISTER_PORT_BITS: status_at = PORT_BITS;
+      systile_isa_pkg::REGISTER_FAULT: status_at = 32'(fault_i);
+      systile_isa_pkg::REGISTER_ENGINE_STATES: status_at = 32'(states_i);
+      systile_isa_pkg::REGISTER_SATURATED: status_at = saturated_i;
+      systile_isa_pkg::REGISTER_CYCLES: status_at = cycles_i[31:0];
+      systile_isa_pkg::REGISTER_CYCLES + 12'd4: status_at = 32'(cycles_i[47:32]);
+      default: status_at = '0;
     endcase
+  endfunction
+
+  function automatic logic [31:0] argument_at(input logic [11:0] address);
+    argument_at = '0;
     for (integer word = 0; word < ARGUMENT_WORDS; word++) begin
-      if (address == ARGUMENTS + 12'(4 * word)) value_at |= arguments_q[word*32+:32];
+      if (address == ARGUMENTS + 12'(4 * word)) argument_at |= arguments_q[word*32+:32];
     end
+  endfunction
+
+  function automatic logic [31:0] engine_count_at(input logic [11:0] address);
+    engine_count_at = '0;
     for (integer engine = 0; engine < 4; engine++) begin
       if (address == systile_isa_pkg::REGISTER_FINISHED + 12'(4 * engine)) begin
-        value_at |= 32'(finished_i[engine*24+:24]);
+        engine_count_at |= 32'(finished_i[engine*24+:24]);
       end
       if ((address & ~12'd4) == systile_isa_pkg::REGISTER_BUSY_CYCLES + 12'(8 * engine)) begin
-        value_at |= address[2] ? 32'(busy_cycles_i[engine*48+32+:16]) : busy_cycles_i[engine*48+:32];
+        engine_count_at |= address[2] ? 32'(busy_cycles_i[engine*48+32+:16]) : busy_cycles_i[engine*48+:32];
       end
       if ((address & ~12'd4) == systile_isa_pkg::REGISTER_STALL_CYCLES + 12'(8 * engine)) begin
-        value_at |= address[2] ? 32'(stall_cycles_i[engine*48+32+:16]) : stall_cycles_i[engine*48+:32];
+        engine_count_at |= address[2] ? 32'(stall_cycles_i[engine*48+32+:16]) : stall_cycles_i[engine*48+:32];
       end
     end
   endfunction
@@ -128,7 +140,11 @@ module systile_registers #(
     reading_q <= arvalid_i && arready_o;
     read_address_q <= {araddr_i[11:2], 2'b00};
     rvalid_o <= reading_q || (rvalid_o && !rready_i);
-    if (reading_q) rdata_o <= value_at(read_address_q);
+    if (reading_q) begin
+      status_q <= status_at(read_address_q);
+      argument_q <= argument_at(read_address_q);
+      engine_count_q <= engine_count_at(read_address_q);
+    end
     if (reading_q && read_address_q == systile_isa_pkg::REGISTER_CONTROL) done_q <= 1'b0;
 
     if (writing_q && !start_o) begin
