@@ -4,6 +4,7 @@ project(Systile VERSION 0.1.0 LANGUAGES CXX
 
 option(SYSTILE_BUILD_TESTS "Build the tests" ON)
 option(SYSTILE_RUNTIME_ONLY "Build only what runs programs on a board: no compiler, simulator or tests" OFF)
+option(SYSTILE_PYTHON "Build the Python module, which needs nanobind" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
@@ -18,9 +19,14 @@ add_subdirectory(driver)
 if(NOT SYSTILE_RUNTIME_ONLY)
   add_subdirectory(kernels)
   add_subdirectory(compiler)
+  add_subdirectory(report)
   add_subdirectory(bitstreams)
 endif()
 add_subdirectory(cli)
+if(SYSTILE_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/Install.cmake)
 
 if(SYSTILE_BUILD_TESTS AND NOT SYSTILE_RUNTIME_ONLY)
   enable_testing()

@@ -9,8 +9,6 @@ file(GLOB harness CONFIGURE_DEPENDS sim/*.h sim/*.cpp sim/*.vlt)
 systile_embed(systile_driver rtl ${rtl})
 systile_embed(systile_driver harness ${harness})
 
-set_source_files_properties(src/xrt/plugin_loader.cpp PROPERTIES
-  COMPILE_DEFINITIONS "SYSTILE_INSTALLED_PLUGINS=\"${CMAKE_INSTALL_PREFIX}/lib/systile\"")
 add_subdirectory(plugin)
 
 # The default preset's simulator goes where the programs in bin/ look first.

@@ -1,7 +1,8 @@
 find_package(ZLIB REQUIRED)
 
 systile_library(isa)
-target_link_libraries(systile_isa PUBLIC fmt::fmt PRIVATE nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
+target_link_libraries(systile_isa PUBLIC fmt::fmt
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads ZLIB::ZLIB)
 
 add_executable(write_isa_package EXCLUDE_FROM_ALL tools/write_isa_package.cpp)
 target_link_libraries(write_isa_package PRIVATE systile_isa)

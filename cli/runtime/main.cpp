@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "model.h"
+#include "profiler.h"
 
 namespace systile::cli {
 
@@ -12,6 +13,8 @@ Job compile_job(const ModelArguments& model, const std::vector<std::string>& /*i
       "build and copy the program here",
       model.path);
 }
+
+std::shared_ptr<Profiler> add_profiler(const Command& /*command*/, bool /*with_waves*/) { return nullptr; }
 
 }  // namespace systile::cli
 

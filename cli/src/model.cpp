@@ -1,8 +1,11 @@
 #include "model.h"
 
 #include <systile/isa/spelling.h>
+#include <systile/isa/tensil.h>
 
 #include <fstream>
+
+#include "console.h"
 
 namespace systile::cli {
 namespace {
@@ -43,11 +46,14 @@ std::string architecture_help() {
   std::string presets;
   for (const std::string& name : preset_names())
     presets += name + (name == kDefaultPreset ? " (default), " : ", ");
-  return presets + "or a file";
+  return presets + "or a .json or .tarch file";
 }
 
 Architecture chosen_architecture(const std::string& word) {
-  return load_architecture(word.empty() ? std::string(kDefaultPreset) : word);
+  if (!is_tensil_file(word)) return load_architecture(word.empty() ? std::string(kDefaultPreset) : word);
+  const TensilArchitecture nearest = load_tensil_architecture(word);
+  report_note(nearest.explanation);
+  return nearest.architecture;
 }
 
 }  // namespace systile::cli

@@ -1,16 +1,17 @@
+#include <systile/driver/saturation.h>
+
 #include "classes.h"
 #include "commands.h"
 #include "console.h"
 #include "device.h"
 #include "model.h"
 #include "outputs.h"
+#include "profiler.h"
 #include "summary.h"
 
 namespace systile::cli {
 namespace {
 
-/// Calibration clips rare extremes on purpose, so a few saturated values are normal.
-constexpr double kWorryingSaturation = 0.01;
 constexpr int64_t kValuesShown = 8;
 
 struct RunArguments {
@@ -20,6 +21,7 @@ struct RunArguments {
   DeviceArgument device;
   ClockArgument clock;
   ClassArguments classes;
+  std::shared_ptr<Profiler> profiler;
 };
 
 struct Results {
@@ -28,7 +30,7 @@ struct Results {
   std::vector<std::filesystem::path> files;
   std::optional<Classification> classes;
   /// Of the first inference, and the mean of all.
-  std::optional<int64_t> cycles;
+  DeviceReport first;
   double seconds = 0;
   int64_t saturated = 0;
 };
@@ -41,31 +43,6 @@ Job load_job(const RunArguments& arguments) {
   return {std::move(program), std::move(samples)};
 }
 
-/// The values of one inference that the hardware would count if they saturated.
-int64_t watched_values(const Program& program) {
-  int64_t count = 0;
-  for (const Segment& segment : program.segments) {
-    const auto* accelerated = std::get_if<AcceleratorSegment>(&segment);
-    if (accelerated == nullptr) continue;
-    for (const isa::Instruction& instruction : isa::decode(accelerated->code)) {
-      const auto* vector = std::get_if<isa::Vector>(&instruction.action);
-      if (vector != nullptr && (vector->count_low || vector->count_high)) {
-        count += vector->window.positions() * vector->window.channels;
-      }
-    }
-  }
-  return count;
-}
-
-void warn_of_saturation(const Job& job, int64_t saturated) {
-  const double watched = static_cast<double>(watched_values(job.program) * std::ssize(job.samples.tensors));
-  if (saturated == 0 || static_cast<double>(saturated) < kWorryingSaturation * watched) return;
-  report_warning(
-      fmt::format("{} values saturated, so the results may be poor; check that the inputs are scaled like "
-                  "the data that the model was calibrated on",
-                  with_commas(saturated)));
-}
-
 Results infer(const RunArguments& arguments, const Job& job) {
   const Program& program = job.program;
   const int64_t count = std::ssize(job.samples.tensors);
@@ -76,7 +53,7 @@ Results infer(const RunArguments& arguments, const Job& job) {
   }
   std::vector<std::vector<Tensor>> by_output(program.outputs.size(), std::vector<Tensor>(count));
   arguments.device.run(program, job.samples.tensors, [&](int64_t sample, RunResult result) {
-    if (sample == 0) results.cycles = result.report.cycles;
+    if (sample == 0) results.first = result.report;
     results.seconds += result.report.seconds / static_cast<double>(count);
     results.saturated += result.report.saturated;
     for (size_t output = 0; output < by_output.size(); ++output) {
@@ -103,7 +80,7 @@ void print_json(const RunArguments& arguments, const Job& job, const Results& re
   Json::Members members = program_json(job.program, arguments.clock.of(job.program.architecture));
   members.insert(members.end(), {{"device", arguments.device.name},
                                  {"samples", std::ssize(job.samples.tensors)},
-                                 {"cycles", results.cycles},
+                                 {"cycles", results.first.cycles},
                                  {"seconds", results.seconds},
                                  {"saturated", results.saturated},
                                  {"outputs", outputs}});
@@ -138,8 +115,8 @@ void print_text(const RunArguments& arguments, const Job& job, const Results& re
   if (results.classes) results.classes->print();
   fmt::print("Ran {} on {} for {}, {} each\n", counted(std::ssize(job.samples.tensors), "inference"),
              printable(arguments.device.name), describe(program.architecture), as_duration(results.seconds));
-  fmt::print("One inference{}: {}\n", results.cycles ? "" : ", estimated",
-             describe_speed(results.cycles.value_or(program.stats.cycles), program.stats.macs,
+  fmt::print("One inference{}: {}\n", results.first.cycles ? "" : ", estimated",
+             describe_speed(results.first.cycles.value_or(program.stats.cycles), program.stats.macs,
                             program.architecture, arguments.clock.of(program.architecture)));
 }
 
@@ -149,9 +126,18 @@ void run(const RunArguments& arguments, bool json) {
   std::error_code missing;
   require(!std::filesystem::is_regular_file(arguments.output, missing),
           "{}: is a file, and --output takes a folder", arguments.output);
+  const Profiler* profiler = arguments.profiler.get();
+  if (profiler != nullptr) profiler->check(arguments.model);
   const Job job = load_job(arguments);
+  if (profiler != nullptr) profiler->record_waves(job.program, job.samples.tensors.front());
   Results results = infer(arguments, job);
-  warn_of_saturation(job, results.saturated);
+  if (const auto warning =
+          saturation_warning(job.program, std::ssize(job.samples.tensors), results.saturated))
+    report_warning(*warning);
+  if (profiler != nullptr) {
+    profiler->write(arguments.model, job.program, arguments.clock.of(job.program.architecture),
+                    arguments.device.name, results.first);
+  }
   if (!arguments.output.empty())
     results.files = write_outputs(arguments.output, job.program.outputs, results.outputs);
   (json ? print_json : print_text)(arguments, job, results);
@@ -175,6 +161,7 @@ void add_run(const Command& root) {
                arguments->device.option(),
                arguments->clock.option()});
   arguments->classes.add_to(command);
+  arguments->profiler = add_profiler(command, /*with_waves=*/true);
   arguments->model.add_to(command);
   command.on_run([arguments](bool json) { run(*arguments, json); });
 }

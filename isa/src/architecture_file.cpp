@@ -4,6 +4,7 @@
 #include <systile/isa/embedded.h>
 #include <systile/isa/file.h>
 #include <systile/isa/spelling.h>
+#include <systile/isa/tensil.h>
 
 #include <set>
 #include <variant>
@@ -174,6 +175,7 @@ Architecture load_architecture(const std::string& preset_or_path) {
   if (const EmbeddedFile* preset = find_preset(preset_or_path)) {
     return parse_architecture(preset->text, preset_or_path);
   }
+  if (is_tensil_file(preset_or_path)) return load_tensil_architecture(preset_or_path).architecture;
   const std::filesystem::path path = preset_or_path;
   std::error_code ignored;
   if (!path.has_extension() && !path.has_parent_path() && !std::filesystem::exists(path, ignored)) {

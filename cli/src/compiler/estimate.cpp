@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "compiler/front.h"
+#include "profiler.h"
 #include "summary.h"
 
 namespace systile::cli {
@@ -11,6 +12,7 @@ struct EstimateArguments {
   ModelArguments model;
   ClockArgument clock;
   TuningArguments tuning;
+  std::shared_ptr<Profiler> profiler;
 };
 
 Compilation obtain(const ModelArguments& model) {
@@ -24,9 +26,11 @@ Compilation obtain(const ModelArguments& model) {
 void estimate(const EstimateArguments& arguments, bool json) {
   arguments.clock.check();
   arguments.tuning.check(arguments.model);
+  arguments.profiler->check(arguments.model);
   const Compilation compilation = obtain(arguments.model);
   arguments.tuning.write(compilation.tuning);
   const double megahertz = arguments.clock.of(compilation.program.architecture);
+  arguments.profiler->write(arguments.model, compilation.program, megahertz);
   if (json) return Json::object(compilation_json(compilation, megahertz)).print();
   print_summary(compilation.program, megahertz);
 }
@@ -37,10 +41,12 @@ void add_estimate(const Command& root) {
   const auto arguments = std::make_shared<EstimateArguments>();
   const Command command =
       root.subcommand("estimate", "Predict cycles, memory and energy, with no data and no simulation",
-                      {"systile estimate model.onnx --arch kv260", "systile estimate net.stp --clock 100"});
+                      {"systile estimate model.onnx --arch kv260",
+                       "systile estimate net.stp --clock 100 --report report.html"});
   command.add({{"MODEL", &arguments->model.path, "", "An ONNX, TFLite or .stp file", true},
                arguments->clock.option()});
   arguments->tuning.add_to(command);
+  arguments->profiler = add_profiler(command, /*with_waves=*/false);
   arguments->model.add_to(command);
   command.on_run([arguments](bool json) { estimate(*arguments, json); });
 }

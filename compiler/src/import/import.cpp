@@ -90,4 +90,12 @@ std::vector<InputDescription> describe_inputs(std::span<const std::byte> bytes, 
   return read(bytes, source, Reading::InputsOnly).inputs;
 }
 
+std::vector<InputDescription> describe_outputs(const std::filesystem::path& path) {
+  return read(path, Reading::InputsAndOutputs).outputs;
+}
+
+std::vector<InputDescription> describe_outputs(std::span<const std::byte> bytes, const std::string& source) {
+  return read(bytes, source, Reading::InputsAndOutputs).outputs;
+}
+
 }  // namespace systile

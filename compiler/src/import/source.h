@@ -9,10 +9,12 @@
 namespace systile {
 
 /// How much of a file a reader looks at.
-enum class Reading : uint8_t { InputsOnly, Everything };
+enum class Reading : uint8_t { InputsOnly, InputsAndOutputs, Everything };
 
 struct SourceModel {
   std::vector<InputDescription> inputs;
+  /// Only under Reading::InputsAndOutputs.
+  std::vector<InputDescription> outputs;
   /// The nodes have the file's operators and attributes, and the only values are the constants.
   Graph graph;
   /// The outputs whose type the file states.

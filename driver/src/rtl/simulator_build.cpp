@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "installed.h"
 #include "process.h"
 
 namespace systile {
@@ -174,11 +175,6 @@ void make_folder(const fs::path& folder, std::string_view advice) {
   require(!error, "{}: cannot make the folder: {}{}", folder.string(), error.message(), advice);
 }
 
-fs::path installed_folder() {
-  std::error_code ignored;
-  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "lib" / "systile";
-}
-
 }  // namespace
 
 std::vector<SourceFile> rtl_sources() {
@@ -206,7 +202,7 @@ fs::path find_simulator(const Architecture& architecture, bool waves, const Noti
   validate(architecture);
   const Recipe recipe = recipe_for(architecture, waves);
   const std::string name = recipe.name();
-  if (fs::path installed = installed_folder() / (name + ".so"); is_file(installed)) return installed;
+  if (const std::optional<fs::path> installed = find_installed(name + ".so")) return *installed;
 
   require_tools();
   const fs::path folder = cache_directory() / "simulators";

@@ -3,13 +3,10 @@
 #include <dlfcn.h>
 #include <systile/isa/error.h>
 
-#include <filesystem>
-#include <vector>
+#include "installed.h"
 
 namespace systile::driver {
 namespace {
-
-namespace fs = std::filesystem;
 
 using Open = decltype(&systile_xrt_open_1);
 
@@ -17,34 +14,19 @@ constexpr std::string_view kPlugin = "libsystile_xrt.so";
 constexpr std::string_view kGetXrt =
     "install XRT (Debian's libxrt-dev, or AMD's package and then 'source /opt/xilinx/xrt/setup.sh')";
 
-std::vector<fs::path> plugin_folders() {
-  std::error_code ignored;
-  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
-                                "lib" / "systile"};
-  // The driver may be inside a shared library, such as a Python module.
-  if (Dl_info library{}; dladdr(kPlugin.data(), &library) != 0 && library.dli_fname[0] == '/')
-    folders.push_back(fs::path(library.dli_fname).parent_path());
-  folders.emplace_back(SYSTILE_INSTALLED_PLUGINS);
-  return folders;
-}
-
 /// The library is never unloaded: XRT keeps threads and state until the process ends.
 Open load_plugin() {
-  for (const fs::path& folder : plugin_folders()) {
-    std::error_code ignored;
-    if (!fs::is_regular_file(folder / kPlugin, ignored)) continue;
-    void* library = dlopen((folder / kPlugin).c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) fail("cannot load XRT: {}; {}", dlerror(), kGetXrt);
-    void* entry = dlsym(library, "systile_xrt_open_1");
-    require(entry != nullptr, "{}: belongs to another version of Systile; install Systile again",
-            (folder / kPlugin).string());
-    return reinterpret_cast<Open>(entry);
-  }
-  fail(
-      "this Systile was built without XRT (it has no lib/systile/{}); {} and build it again, or use the "
-      "device rtl "
-      "or ref",
-      kPlugin, kGetXrt);
+  const std::optional<std::filesystem::path> file = find_installed(kPlugin);
+  require(file.has_value(),
+          "this Systile was built without XRT (it has no lib/systile/{}); {} and build it again, or use the "
+          "device rtl or ref",
+          kPlugin, kGetXrt);
+  void* library = dlopen(file->c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) fail("cannot load XRT: {}; {}", dlerror(), kGetXrt);
+  void* entry = dlsym(library, "systile_xrt_open_1");
+  require(entry != nullptr, "{}: belongs to another version of Systile; install Systile again",
+          file->string());
+  return reinterpret_cast<Open>(entry);
 }
 
 Open plugin() {

@@ -51,6 +51,10 @@ Graph import_model(std::span<const std::byte> bytes, const std::string& source,
 std::vector<InputDescription> describe_inputs(const std::filesystem::path& path);
 std::vector<InputDescription> describe_inputs(std::span<const std::byte> bytes, const std::string& source);
 
+/// The outputs, likewise. A file need not declare an output's type, which is then float32, or its shape.
+std::vector<InputDescription> describe_outputs(const std::filesystem::path& path);
+std::vector<InputDescription> describe_outputs(std::span<const std::byte> bytes, const std::string& source);
+
 /// The text of docs/operators.md, from the importers' own tables.
 std::string operators_page();
 

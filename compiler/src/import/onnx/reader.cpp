@@ -124,20 +124,33 @@ void read_node(onnx::NodeProto& proto, TensorReader& tensors, SourceModel& model
   model.graph.nodes.push_back(std::move(node));
 }
 
-InputDescription read_input(const onnx::ValueInfoProto& proto) {
-  InputDescription input;
-  input.name = proto.name();
-  const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
-  in_context(fmt::format("input '{}'", input.name), [&] {
-    require(proto.type().has_tensor_type(), "only tensors are supported, not sequences, maps or optionals");
-    input.type = host::dtype_of_onnx(tensor.elem_type());
-  });
-  input.has_shape = tensor.has_shape();
-  for (const auto& dimension : tensor.shape().dim()) {
-    input.shape.push_back(dimension.has_dim_value() && dimension.dim_value() >= 0 ? dimension.dim_value()
+/// All but the type.
+InputDescription read_description(const onnx::ValueInfoProto& proto) {
+  InputDescription value;
+  value.name = proto.name();
+  value.has_shape = proto.type().tensor_type().has_shape();
+  for (const auto& dimension : proto.type().tensor_type().shape().dim()) {
+    value.shape.push_back(dimension.has_dim_value() && dimension.dim_value() >= 0 ? dimension.dim_value()
                                                                                   : -1);
   }
+  return value;
+}
+
+InputDescription read_input(const onnx::ValueInfoProto& proto) {
+  InputDescription input = read_description(proto);
+  in_context(fmt::format("input '{}'", input.name), [&] {
+    require(proto.type().has_tensor_type(), "only tensors are supported, not sequences, maps or optionals");
+    input.type = host::dtype_of_onnx(proto.type().tensor_type().elem_type());
+  });
   return input;
+}
+
+InputDescription read_output(const onnx::ValueInfoProto& proto) {
+  InputDescription output = read_description(proto);
+  const int32_t type = proto.type().tensor_type().elem_type();
+  if (type != TensorProto::UNDEFINED)
+    in_context(fmt::format("output '{}'", output.name), [&] { output.type = host::dtype_of_onnx(type); });
+  return output;
 }
 
 std::vector<InputDescription> read_inputs(const onnx::GraphProto& graph) {
@@ -199,17 +212,18 @@ SourceModel read_onnx(std::span<const std::byte> bytes, const std::optional<std:
   SourceModel model;
   model.opset = read_opset(proto);
   model.inputs = read_inputs(graph);
-  if (reading == Reading::InputsOnly) return model;
+  if (reading == Reading::InputsAndOutputs) {
+    for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(read_output(output));
+  }
+  if (reading != Reading::Everything) return model;
 
   TensorReader tensors(folder);
   read_initializers(graph, tensors, model.graph);
   for (onnx::NodeProto& node : *graph.mutable_node()) read_node(node, tensors, model);
   for (const onnx::ValueInfoProto& output : graph.output()) {
     model.graph.outputs.push_back(output.name());
-    const int32_t type = output.type().tensor_type().elem_type();
-    if (type == TensorProto::UNDEFINED) continue;
-    in_context(fmt::format("output '{}'", output.name()),
-               [&] { model.output_types[output.name()] = host::dtype_of_onnx(type); });
+    if (output.type().tensor_type().elem_type() != TensorProto::UNDEFINED)
+      model.output_types[output.name()] = read_output(output).type;
   }
   return model;
 }

@@ -48,8 +48,11 @@ class Reader {
     require(nodes <= kMaxModelNodes, "the model has {} nodes; the limit is {}", nodes, kMaxModelNodes);
     // The ends are named first, so that they keep their names if others clash with them.
     const Integers inputs = widened(graph_.inputs());
-    for (const int64_t index : inputs) read_input(index);
-    if (reading == Reading::InputsOnly) return std::move(model_);
+    for (const int64_t index : inputs) describe(index, model_.inputs);
+    if (reading == Reading::InputsAndOutputs) {
+      for (const int64_t index : widened(graph_.outputs())) describe(index, model_.outputs);
+    }
+    if (reading != Reading::Everything) return std::move(model_);
 
     for (const int64_t index : widened(graph_.outputs())) {
       model_.graph.outputs.push_back(name_of_tensor(index));
@@ -90,12 +93,12 @@ class Reader {
     in_context(fmt::format("tensor '{}'", name), [&] { action(name, *graph_.tensors()->Get(index)); });
   }
 
-  void read_input(int64_t index) {
+  void describe(int64_t index, std::vector<InputDescription>& descriptions) {
     with_tensor(index, [&](const std::string& name, const tflite::Tensor& tensor) {
       Shape shape =
           shape_of(size_or_zero(tensor.shape_signature()) > 0 ? tensor.shape_signature() : tensor.shape());
       for (int64_t& extent : shape) extent = std::max<int64_t>(extent, -1);
-      model_.inputs.push_back({name, type_of(tensor), shape, true});
+      descriptions.push_back({name, type_of(tensor), shape, true});
     });
   }
 

@@ -1,0 +1,84 @@
+#include "profiler.h"
+
+#include <systile/isa/file.h>
+#include <systile/report/report.h>
+#include <systile/report/waves.h>
+
+#include "compiler/front.h"
+#include "console.h"
+#include "values.h"
+
+namespace systile::cli {
+namespace {
+
+constexpr Interval kDefaultCycles{0, 100'000};
+
+class FileProfiler : public Profiler {
+ public:
+  void add_to(const Command& command, bool with_waves) {
+    command.add({{"--report", &report_, "FILE.html", "Write a page that shows where the cycles go"},
+                 {"--trace", &trace_, "FILE.json", "Write the engines' estimated timeline, for Perfetto"}},
+                "Profiling");
+    if (!with_waves) return;
+    command.add({{"--waves", &waves_, "FILE.fst", "Write the RTL's signals during the first inference"},
+                 {"--wave-layer", &layer_, "NAME", "Record that layer"},
+                 {"--wave-cycles", &cycles_, "FROM:TO",
+                  fmt::format("Record those cycles (default: 0:{})", kDefaultCycles.end)}},
+                "Profiling");
+  }
+
+  void check(const ModelArguments& model) const override {
+    require_usage(!waves_.empty() || (layer_.empty() && cycles_.empty()),
+                  "--wave-layer and --wave-cycles need --waves FILE.fst");
+    require_usage(layer_.empty() || cycles_.empty(), "give --wave-layer or --wave-cycles, not both");
+    wanted_cycles();
+    for (const std::string& file : {report_, trace_, waves_}) {
+      if (!file.empty()) require_writable(file, model);
+    }
+  }
+
+  void record_waves(const Program& program, std::span<const Tensor> inputs) const override {
+    if (waves_.empty()) return;
+    const WaveWindow window =
+        layer_.empty() ? window_of_cycles(program, wanted_cycles()) : window_of_layer(program, layer_);
+    const Interval held = write_waves(program, inputs, window, waves_, report_note);
+    report_note(fmt::format("{} holds cycles {} to {} of accelerator segment {}", waves_,
+                            with_commas(held.begin), with_commas(held.end), window.segment + 1));
+  }
+
+  void write(const ModelArguments& model, const Program& program, double megahertz, const std::string& device,
+             const DeviceReport& measured) const override {
+    const ReportOptions options{std::filesystem::path(model.path).filename(), megahertz, measured, device};
+    if (!report_.empty()) write_file_atomically(report_, report_html(program, options));
+    if (!trace_.empty()) write_file_atomically(trace_, trace_json(program, options));
+  }
+
+ private:
+  Interval wanted_cycles() const {
+    if (cycles_.empty()) return kDefaultCycles;
+    const size_t colon = cycles_.find(':');
+    require_usage(colon != std::string::npos, "--wave-cycles takes FROM:TO, as in 1000:5000, not '{}'",
+                  cycles_);
+    const Interval cycles{parse_integer(cycles_.substr(0, colon), "--wave-cycles"),
+                          parse_integer(cycles_.substr(colon + 1), "--wave-cycles")};
+    require_usage(cycles.begin >= 0 && !cycles.empty(), "--wave-cycles needs 0 <= FROM < TO, not '{}'",
+                  cycles_);
+    return cycles;
+  }
+
+  std::string report_;
+  std::string trace_;
+  std::string waves_;
+  std::string layer_;
+  std::string cycles_;
+};
+
+}  // namespace
+
+std::shared_ptr<Profiler> add_profiler(const Command& command, bool with_waves) {
+  const auto profiler = std::make_shared<FileProfiler>();
+  profiler->add_to(command, with_waves);
+  return profiler;
+}
+
+}  // namespace systile::cli

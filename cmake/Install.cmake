@@ -1,0 +1,54 @@
+# What `cmake --install` and CPack install. The programs look for lib/systile/ from their own place, so the
+# library folder is lib/ on every system and the tree can be moved.
+install(TARGETS systile RUNTIME DESTINATION bin)
+if(TARGET default_simulator)
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/systile" DESTINATION lib FILES_MATCHING PATTERN "simulator-*.so")
+endif()
+if(SKBUILD)
+  return()  # python/CMakeLists.txt installs the rest of a wheel.
+endif()
+
+# Installs libraries and their headers as one component of find_package(Systile).
+function(systile_export component)
+  foreach(name IN LISTS ARGN)
+    set_target_properties(systile_${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS systile_${name} EXPORT ${component} ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
+    if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/${name}/include")
+      install(DIRECTORY ${name}/include/ DESTINATION include)
+    endif()
+  endforeach()
+  install(EXPORT ${component} NAMESPACE Systile:: FILE Systile-${component}.cmake DESTINATION lib/cmake/Systile)
+endfunction()
+
+add_library(systile_runtime INTERFACE)
+add_library(Systile::runtime ALIAS systile_runtime)
+target_link_libraries(systile_runtime INTERFACE Systile::driver Systile::host)
+systile_export(runtime isa host driver runtime)
+if(NOT SYSTILE_RUNTIME_ONLY)
+  systile_export(compiler kernels compiler report)
+endif()
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(SystileConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/package/SystileConfig.cmake cmake/package/library_folder.cpp.in
+              "${PROJECT_BINARY_DIR}/SystileConfigVersion.cmake"
+        DESTINATION lib/cmake/Systile)
+install(FILES LICENSE README.md DESTINATION share/doc/systile)
+install(DIRECTORY docs examples DESTINATION share/doc/systile PATTERN __pycache__ EXCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Systile project")
+set(CPACK_PACKAGE_DESCRIPTION "The systile command, and the C++ libraries with their CMake package.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(SYSTILE_RUNTIME_ONLY)
+  set(CPACK_PACKAGE_NAME systile-runtime)
+  set(CPACK_DEBIAN_PACKAGE_CONFLICTS systile)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libstb-dev, zlib1g-dev")
+else()
+  set(CPACK_PACKAGE_NAME systile)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+      "verilator (>= 5), make, g++, libfmt-dev, libstb-dev, zlib1g-dev, libonnx-dev, libprotobuf-dev")
+endif()
+include(CPack)

@@ -1,0 +1,119 @@
+#include <systile/isa/file.h>
+#include <systile/isa/spelling.h>
+#include <systile/isa/tensil.h>
+
+#include <bit>
+
+#include "json_text.h"
+
+namespace systile {
+namespace {
+
+constexpr int64_t kMaxFileBytes = 1 << 16;
+/// Tensil's own limits.
+constexpr int64_t kMaxArraySize = 256;
+constexpr int64_t kMaxDepth = 1 << 16;
+
+constexpr int64_t kFewestBanks = 4;
+constexpr int64_t kSmallestBank = 1024;
+constexpr int64_t kMaxActivationElements = int64_t{1} << 22;
+
+struct Tensil {
+  std::string data_type;
+  int64_t array_size = 0;
+  /// In vectors of `array_size` numbers.
+  int64_t local_depth = 0;
+  int64_t accumulator_depth = 0;
+};
+
+const Json& member(const Json& file, const std::string& key) {
+  require(file.contains(key),
+          "has no '{}'; a .tarch file gives data_type, array_size, local_depth and "
+          "accumulator_depth",
+          key);
+  return file[key];
+}
+
+int64_t count_member(const Json& file, const std::string& key, int64_t most) {
+  const Json& value = member(file, key);
+  require(is_int64(value) && value.get<int64_t>() >= 2 && value.get<int64_t>() <= most,
+          "'{}' is {}; it must be a whole number from 2 to {}", key, value.dump(), most);
+  return value.get<int64_t>();
+}
+
+Tensil read_tensil(const Json& file) {
+  require(file.is_object(), "must hold a JSON object");
+  const Json& type = member(file, "data_type");
+  require(type == "FP16BP8" || type == "FP32B16", R"('data_type' is {}; it must be "FP16BP8" or "FP32B16")",
+          type.dump());
+  return {type.get<std::string>(), count_member(file, "array_size", kMaxArraySize),
+          count_member(file, "local_depth", kMaxDepth), count_member(file, "accumulator_depth", kMaxDepth)};
+}
+
+/// Nearest by ratio. The limits are powers of two.
+int64_t nearest_power_of_two(int64_t value, int64_t low, int64_t high) {
+  value = std::clamp(value, low, high);
+  const auto below = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
+  return value * value > 2 * below * below ? 2 * below : below;
+}
+
+/// Tensil keeps weights and activations in one memory, which is divided here so that the RAM stays the same.
+void size_memories(Architecture& a, const Tensil& tensil) {
+  const int64_t number_bits = tensil.data_type == "FP16BP8" ? 16 : 32;
+  const int64_t vector_bits = tensil.array_size * number_bits;
+  const int64_t local_elements = tensil.local_depth * vector_bits / a.element_bits();
+  a.weight_rows = nearest_power_of_two(local_elements / 4 / a.columns, 256, 65536);
+
+  const int64_t activations = std::clamp(local_elements - a.weight_rows * a.columns,
+                                         kFewestBanks * kSmallestBank, kMaxActivationElements);
+  const auto bank = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(activations / kFewestBanks)));
+  a.activation_bank_bytes = bank * a.element_bytes();
+  a.activation_banks = (activations + bank / 2) / bank;
+
+  const int64_t row_bits_in_both_banks = 2 * a.columns * a.accumulator_bits();
+  a.accumulator_rows =
+      nearest_power_of_two(tensil.accumulator_depth * vector_bits / row_bits_in_both_banks, 16, 4096);
+}
+
+/// The file does not name a board, so this is the one for which Tensil ships an array of that size.
+std::string likely_board(int64_t side) { return side <= 8 ? "pynq-z2" : side == 16 ? "ultra96" : "zcu104"; }
+
+TensilArchitecture convert(const Tensil& tensil, const std::string& source) {
+  Architecture a;
+  a.name = std::filesystem::path(source).stem().string();
+  a.format = NumberFormat::Int16;
+  a.rows = a.columns = nearest_power_of_two(tensil.array_size, 4, 64);
+  size_memories(a, tensil);
+  const Architecture board = load_architecture(likely_board(a.rows));
+  a.port_bits = board.port_bits;
+  a.dram_bytes_per_cycle = board.dram_bytes_per_cycle;
+  a.clock_mhz = board.clock_mhz;
+  a.energy.mac = load_architecture("ultra96").energy.mac;  // An int16 product's.
+  validate(a);
+  return {
+      a,
+      fmt::format(
+          "{0}: Tensil's {1}x{1} {2} array becomes {3}x{3} int16, with {4} KiB of activations, {5} KiB "
+          "of weights and 2 x {6} accumulator rows; the ports, DRAM and {7:g} MHz clock are {8}'s",
+          source, tensil.array_size, tensil.data_type, a.rows,
+          a.activation_banks * a.activation_bank_bytes / 1024,
+          a.weight_rows * a.columns * a.element_bytes() / 1024, a.accumulator_rows, a.clock_mhz, board.name)};
+}
+
+}  // namespace
+
+bool is_tensil_file(std::string_view path) { return lower_case(path).ends_with(".tarch"); }
+
+TensilArchitecture parse_tensil_architecture(std::string_view json, const std::string& source) {
+  try {
+    return convert(read_tensil(parse_json(json)), source);
+  } catch (const Error& error) {
+    fail("{}: {}", source, error.what());
+  }
+}
+
+TensilArchitecture load_tensil_architecture(const std::string& path) {
+  return parse_tensil_architecture(read_file(path, kMaxFileBytes), path);
+}
+
+}  // namespace systile

@@ -1,0 +1,45 @@
+#pragma once
+
+// What the two halves of systile._core share. python/systile/_core.pyi declares the module.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <systile/driver/devices.h>
+#include <systile/isa/program.h>
+
+namespace systile::python {
+
+namespace nb = nanobind;
+
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Names from a model, and messages that quote them, need not be UTF-8.
+inline nb::str text(std::string_view bytes) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+inline nb::tuple spec_tuple(const std::string& name, DType type, const std::optional<Shape>& shape) {
+  return nb::make_tuple(text(name), text(name_of(type)), shape);
+}
+
+/// Calls `function`, which must outlive the result, from any thread.
+inline Notice notice_to(nb::handle function) {
+  return [function](const std::string& message) {
+    const nb::gil_scoped_acquire gil;
+    function(text(message));
+  };
+}
+
+/// Lets Ctrl-C stop work that runs without the GIL.
+inline void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void bind_compiler(nb::module_& module);
+
+}  // namespace systile::python

@@ -1,0 +1,26 @@
+#pragma once
+
+// Shows where a program's cycles go; docs/profiling.md is the manual.
+
+#include <systile/isa/device.h>
+#include <systile/isa/program.h>
+
+namespace systile {
+
+struct ReportOptions {
+  /// Usually the model's file name.
+  std::string title = "program";
+  /// The architecture's by default.
+  std::optional<double> clock_mhz{};
+  /// The counters of one inference, and the device that gave them. All else is the cost model's estimate.
+  DeviceReport measured{};
+  std::string device{};
+};
+
+/// One HTML page that needs no other file and no network.
+std::string report_html(const Program& program, const ReportOptions& options = {});
+
+/// The engines' estimated timeline in the Trace Event format, which Perfetto opens.
+std::string trace_json(const Program& program, const ReportOptions& options = {});
+
+}  // namespace systile

@@ -1,0 +1,90 @@
+// The layers, the host's nodes and the CompilerStats.
+
+/** A column has a `title`, a `cell` for an item, and perhaps a `style` and a `key` to sort by. */
+function drawTable(table, columns, items, onClick) {
+  const body = element("tbody");
+  const rows = items.map((item, index) => {
+    const row = element("tr", "", ...columns.map((column) => element("td", column.style, column.cell(item, index))));
+    if (onClick) row.onclick = () => onClick(item);
+    return { item, index, row: body.appendChild(row) };
+  });
+  const headings = columns.map((column) => {
+    if (!column.key) return element("th", column.style, column.title);
+    const heading = element("th", column.style, element("button", "", column.title));
+    heading.onclick = () => {
+      const descending = heading.getAttribute("aria-sort") !== "descending";
+      for (const other of headings) other.removeAttribute("aria-sort");
+      heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+      const key = ({ item, index }) => column.key(item, index);
+      rows.sort((a, b) => (descending ? key(b) - key(a) : key(a) - key(b)));
+      for (const { row } of rows) body.append(row);
+    };
+    return heading;
+  });
+  if (columns[0].title) table.append(element("thead", "", element("tr", "", ...headings)));
+  table.append(body);
+}
+
+function drawLayerTable() {
+  const longest = largest(layers, (layer) => layer.cycles);
+  const meter = (share, colour, text) => element("div", "meter", track(share, colour), element("span", "", text));
+  const number = (title, field, format) =>
+    ({ title, style: "number", cell: (layer) => format(layer[field]), key: (layer) => layer[field] });
+  byId("layers").hidden = layers.length === 0;
+  drawTable(byId("layer-table"), [
+    { title: "#", style: "muted", cell: (_, index) => index + 1, key: (_, index) => index },
+    { title: "Layer", style: "wrap", cell: (layer) => layer.name },
+    { title: "Operator", cell: (layer) => layer.op },
+    { title: "Tile", style: "muted", cell: (layer) => layer.tile },
+    number("Cycles", "cycles", commas),
+    {
+      title: "Share of cycles",
+      cell: (layer) => meter(ratio(layer.cycles, longest), boundOf(layer), percent(ratio(layer.cycles, stats.cycles))),
+      key: (layer) => layer.cycles,
+    },
+    {
+      title: "Array in use",
+      cell: (layer) => (layer.macs > 0 ? meter(utilisation(layer), "array", percent(utilisation(layer))) : ""),
+      key: utilisation,
+    },
+    number("DRAM", "dramBytes", bytes),
+    number("On chip", "chipBytes", bytes),
+    { title: "Bound", cell: (layer) => element("span", "", dot(boundOf(layer)), layer.bound) },
+  ], layers, timeline.show);
+}
+
+function drawHostTable() {
+  const count = data.hostOps.length;
+  byId("host-note").textContent = count > 0
+    ? `${counted(count, "node")}, whose time is in none of these figures.`
+    : "Every node runs on the accelerator.";
+  if (count === 0) return;
+  drawTable(byId("host-table"), [
+    { title: "Node", style: "wrap", cell: (node) => node.name },
+    { title: "Operator", cell: (node) => node.op },
+    { title: "Why", style: "wrap muted", cell: (node) => node.reason },
+  ], data.hostOps);
+}
+
+function drawStatsTable() {
+  drawTable(byId("stats-table"), [
+    { cell: ([field]) => field },
+    { style: "number", cell: ([field, format]) => format(stats[field]) },
+    { style: "wrap muted", cell: ([, , meaning]) => meaning },
+  ], [
+    ["constsUsedSize", commas, "bytes of constants in DRAM"],
+    ["varsUsedSize", commas, "bytes of inputs, activations and outputs"],
+    ["layersNumber", commas, "layers on the accelerator"],
+    ["programSizeBytes", commas, "bytes of instructions"],
+    ["constsScalarSize", commas, "constant elements"],
+    ["constsUtilization", percent, "of the constants is not padding"],
+    ["cycles", commas, "estimated, for one inference"],
+    ["energy", commas, "picojoules, estimated"],
+    ["macs", commas, "multiply-accumulates"],
+    ["macEfficiency", percent, "of the array's peak, estimated"],
+  ]);
+}
+
+drawLayerTable();
+drawHostTable();
+drawStatsTable();

@@ -1,0 +1,178 @@
+// Gathers the figures that page/report.js draws, and the events that Perfetto does.
+
+#include <systile/isa/embedded.h>
+#include <systile/report/report.h>
+
+#include <nlohmann/json.hpp>
+
+#include "schedule.h"
+
+namespace systile {
+namespace embedded {
+std::span<const EmbeddedFile> page();
+}
+
+namespace {
+
+using Json = nlohmann::json;
+using report::Schedule;
+using report::Slice;
+
+/// Names from a model need not be UTF-8.
+std::string text_of(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
+
+double clock_of(const Program& program, const ReportOptions& options) {
+  const double megahertz = options.clock_mhz.value_or(program.architecture.clock_mhz);
+  require(std::isfinite(megahertz) && megahertz > 0, "the clock is {} MHz; it must be positive", megahertz);
+  return megahertz;
+}
+
+Json layers_json(const Program& program, const Schedule& schedule) {
+  Json layers = Json::array();
+  for (size_t index = 0; index < program.layers.size(); ++index) {
+    const LayerStats& layer = program.layers[index];
+    layers.push_back({{"name", layer.name},
+                      {"op", layer.op},
+                      {"start", schedule.layers[index].begin},
+                      {"cycles", layer.cycles},
+                      {"macs", layer.macs},
+                      {"dramBytes", layer.dram_bytes},
+                      {"chipBytes", layer.chip_bytes},
+                      {"tile", layer.tile},
+                      {"bound", layer.bound}});
+  }
+  return layers;
+}
+
+/// For each engine, its slices as [start, cycles, layer, kind].
+Json engines_json(const Schedule& schedule) {
+  Json engines = Json::array();
+  for (const std::string_view name : isa::kEngineNames)
+    engines.push_back({{"name", name}, {"slices", Json::array()}});
+  for (const Slice& slice : schedule.slices) {
+    engines[static_cast<size_t>(slice.engine)]["slices"].push_back(
+        {slice.cycles.begin, slice.cycles.size(), slice.layer, report::kind_of(slice.instruction.action)});
+  }
+  return engines;
+}
+
+Json measured_json(const ReportOptions& options) {
+  if (!options.measured.cycles) return nullptr;
+  Json engines = Json::array();
+  for (const EngineCycles& engine : options.measured.engines)
+    engines.push_back({{"busy", engine.busy}, {"stalled", engine.stalled}});
+  return {{"device", options.device}, {"cycles", *options.measured.cycles}, {"engines", engines}};
+}
+
+Json stats_json(const CompilerStats& stats) {
+  return {{"constsUsedSize", stats.constsUsedSize},
+          {"varsUsedSize", stats.varsUsedSize},
+          {"layersNumber", stats.layersNumber},
+          {"programSizeBytes", stats.programSizeBytes},
+          {"constsScalarSize", stats.constsScalarSize},
+          {"constsUtilization", stats.constsUtilization},
+          {"cycles", stats.cycles},
+          {"energy", stats.energy},
+          {"macs", stats.macs},
+          {"macEfficiency", stats.macEfficiency}};
+}
+
+Json page_data(const Program& program, const ReportOptions& options) {
+  const Schedule schedule = report::schedule_of(program);
+  Json host_ops = Json::array();
+  for (const HostOp& node : program.host_ops)
+    host_ops.push_back({{"name", node.name}, {"op", node.op}, {"reason", node.reason}});
+  Json segment_ends = Json::array();
+  for (const Interval& segment : schedule.segments) segment_ends.push_back(segment.end);
+  return {{"title", options.title},
+          {"architecture", Json::parse(to_json(program.architecture))},
+          {"clockMhz", clock_of(program, options)},
+          {"stats", stats_json(program.stats)},
+          {"measured", measured_json(options)},
+          {"layers", layers_json(program, schedule)},
+          {"hostOps", host_ops},
+          {"engines", engines_json(schedule)},
+          {"segmentEnds", segment_ends}};
+}
+
+/// JSON holds '<' only in strings, where its escape cannot end the script element or open a comment.
+std::string safe_in_script(const std::string& json) {
+  std::string safe;
+  for (const char c : json) c == '<' ? safe.append("\\u003c") : safe.append(1, c);
+  return safe;
+}
+
+void fill(std::string& page, const std::string& name, std::string_view text) {
+  const std::string marker = "{{" + name + "}}";
+  const size_t at = page.find(marker);
+  ensure(at != std::string::npos, "the report's page has a place for each of its parts");
+  page.replace(at, marker.size(), text);
+}
+
+/// Microseconds, in whole nanoseconds: Perfetto rounds to those, and slices that touch must not then overlap.
+Json timed(Json event, Interval cycles, double megahertz) {
+  const auto nanoseconds = [&](int64_t cycle) {
+    return std::round(static_cast<double>(cycle) * 1e3 / megahertz);
+  };
+  event["ts"] = nanoseconds(cycles.begin) / 1e3;
+  event["dur"] = (nanoseconds(cycles.end) - nanoseconds(cycles.begin)) / 1e3;
+  event["args"]["startCycle"] = cycles.begin;
+  event["args"]["cycles"] = cycles.size();
+  return event;
+}
+
+/// Track 1 holds the layers, and the engines' follow.
+constexpr int64_t kLayerTrack = 1;
+int64_t track_of(isa::Engine engine) { return kLayerTrack + 1 + static_cast<int64_t>(engine); }
+
+Json event(std::string_view phase, int64_t track, std::string_view name, const Json& arguments) {
+  return {{"ph", phase}, {"pid", 1}, {"tid", track}, {"name", name}, {"args", arguments}};
+}
+
+}  // namespace
+
+std::string report_html(const Program& program, const ReportOptions& options) {
+  std::string page;
+  for (const EmbeddedFile& file : embedded::page()) {
+    if (file.name == "report.html") page = file.text;
+  }
+  for (const EmbeddedFile& file : embedded::page()) {
+    if (file.name != "report.html") fill(page, std::string(file.name), file.text);
+  }
+  // Last, so that no name from the model is taken for a marker.
+  fill(page, "data", safe_in_script(text_of(page_data(program, options))));
+  return page;
+}
+
+std::string trace_json(const Program& program, const ReportOptions& options) {
+  const Schedule schedule = report::schedule_of(program);
+  const double megahertz = clock_of(program, options);
+  const std::string title =
+      fmt::format("{} on {}, estimated at {:g} MHz", options.title, program.architecture.name, megahertz);
+  std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)" +
+                     text_of(event("M", kLayerTrack, "process_name", {{"name", title}}));
+  const auto add = [&](const Json& one) { text += ",\n" + text_of(one); };
+
+  add(event("M", kLayerTrack, "thread_name", {{"name", "layers"}}));
+  for (size_t engine = 0; engine < isa::kEngines; ++engine)
+    add(event("M", track_of(static_cast<isa::Engine>(engine)), "thread_name",
+              {{"name", isa::kEngineNames[engine]}}));
+  for (size_t index = 0; index < program.layers.size(); ++index) {
+    const LayerStats& layer = program.layers[index];
+    const Json details{{"op", layer.op}, {"macs", layer.macs}, {"tile", layer.tile}, {"bound", layer.bound}};
+    const Json span = timed(event("X", kLayerTrack, layer.name, details), schedule.layers[index], megahertz);
+    add(span);
+    Json counter = event("C", kLayerTrack, "tensors on chip", {{"bytes", layer.chip_bytes}});
+    counter["ts"] = span["ts"];
+    add(counter);
+  }
+  for (const Slice& slice : schedule.slices) {
+    Json details{{"instruction", isa::disassemble(slice.instruction)}};
+    if (slice.layer != report::kNoLayer) details["layer"] = program.layers[slice.layer].name;
+    add(timed(event("X", track_of(slice.engine), report::kind_of(slice.instruction.action), details),
+              slice.cycles, megahertz));
+  }
+  return text + "]}\n";
+}
+
+}  // namespace systile
