@@ -43,6 +43,19 @@ lint_requirements=(
   onnx
   ruff==0.17.8
 )
+# What the Python module and its tests need, from Debian and from PyPI.
+python_packages=(
+  python3-dev
+  python3-venv
+)
+python_requirements=(
+  nanobind==3.1.0
+  numpy
+  onnx
+  onnxruntime
+  pytest
+  scikit-build-core
+)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -111,4 +124,14 @@ python_environment() {
       touch "$folder/complete"
   ) 9>"$folder.lock" >&2 || die "could not install $*"
   echo "$folder"
+}
+
+# Adds the Python module to build/, and prints the folder of the environment that it is built for.
+configure_python() {
+  local environment
+  install_packages "${python_packages[@]}"
+  environment=$(python_environment "${python_requirements[@]}") || exit
+  cmake --preset default --log-level=WARNING -DSYSTILE_PYTHON=ON "-DPython_EXECUTABLE=$environment/bin/python" \
+    >/dev/null || exit
+  echo "$environment"
 }

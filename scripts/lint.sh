@@ -17,7 +17,7 @@ install_packages "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@
 require_verilator
 environment=$(python_environment "${lint_requirements[@]}")
 export PATH=$environment/bin:$PATH
-configure
+configure_python >/dev/null
 cache=$(tools_folder)/lint
 root=$PWD
 cd "$caller"

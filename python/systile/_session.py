@@ -155,18 +155,18 @@ class InferenceSession:
         path: str | PathLike[str],
         input_feed: Feed,
         *,
-        layer: str | None = None,
+        layer: str | int | None = None,
         cycles: tuple[int, int] = (0, 100_000),
     ) -> tuple[int, int]:
         """Simulates the first sample, writes the RTL's signals as FST, and returns the cycles recorded.
 
-        It records `layer` if that is given, and otherwise `cycles`.
+        It records `layer`, a name or a number in the report, if that is given, and otherwise `cycles`.
         """
         require_compiler()
         arrays = self._arrays(input_feed)
         program, _ = self._prepare(arrays)
         if layer is not None:
-            window = _core.WaveWindow.of_layer(program._native, layer)
+            window = _core.WaveWindow.of_layer(program._native, str(layer))
         else:
             window = _core.WaveWindow.of_cycles(program._native, *cycles)
         return _core.write_waves(

@@ -20,12 +20,12 @@ function drawTiles() {
   };
   const cycles = measured?.cycles ?? stats.cycles;
   const dramBytes = sum(layers, (layer) => layer.dramBytes);
-  const source = measured ? `on ${measured.device}; estimated ${commas(stats.cycles)}` : "for one inference";
+  const source = measured ? `on ${measured.device}; estimate ${commas(stats.cycles)}` : "for one inference";
   byId("tiles").append(
     tile("Cycles", measured, commas(cycles), source),
-    tile("Latency", false, duration(cycles), `at ${data.clockMhz} MHz, without the host`),
-    tile("Array in use", measured, percent(ratio(stats.macs, peakMacs * cycles)),
-      `${short(stats.macs)} multiply-accumulates`),
+    tile("Latency", false, duration(cycles), `at ${data.clockMhz} MHz${data.hostOps.length ? ", plus the host" : ""}`),
+    tile("Utilisation", measured, percent(ratio(stats.macs, peakMacs * cycles)),
+      `for ${short(stats.macs)} MACs`),
     tile("DRAM traffic", false, bytes(dramBytes),
       `${percent(ratio(dramBytes, architecture.dram_bytes_per_cycle * stats.cycles))} of its bandwidth`),
     tile("Energy", false, scaled(stats.energy, 1000, [" pJ", " nJ", " µJ", " mJ", " J"]), "for one inference"),

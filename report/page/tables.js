@@ -33,7 +33,7 @@ function drawLayerTable() {
   byId("layers").hidden = layers.length === 0;
   drawTable(byId("layer-table"), [
     { title: "#", style: "muted", cell: (_, index) => index + 1, key: (_, index) => index },
-    { title: "Layer", style: "wrap", cell: (layer) => layer.name },
+    { title: "Layer", style: "name", cell: (layer) => Object.assign(element("span", "", layer.name), { title: layer.name }) },
     { title: "Operator", cell: (layer) => layer.op },
     { title: "Tile", style: "muted", cell: (layer) => layer.tile },
     number("Cycles", "cycles", commas),
@@ -43,7 +43,7 @@ function drawLayerTable() {
       key: (layer) => layer.cycles,
     },
     {
-      title: "Array in use",
+      title: "Utilisation",
       cell: (layer) => (layer.macs > 0 ? meter(utilisation(layer), "array", percent(utilisation(layer))) : ""),
       key: utilisation,
     },

@@ -35,13 +35,10 @@ const timeline = (() => {
     context.fillText(text, x, y);
   }
 
-  /** Exporters put what tells layers apart at the end of their names. */
-  function fitted(name, width) {
-    for (let kept = Math.min(name.length, Math.floor(width / 4)); kept >= Math.min(name.length, 8); --kept) {
-      const text = kept === name.length ? name : `…${name.slice(-kept)}`;
-      if (context.measureText(text).width <= width) return text;
-    }
-    return "";
+  /** As much as fits, starting with the layer's number in the table. */
+  function label(layer, index, width) {
+    const texts = [`${index + 1}  ${layer.name}`, `${index + 1}  ${layer.op}`, `${index + 1}`];
+    return (width > 0 && texts.find((text) => context.measureText(text).width <= width)) || "";
   }
 
   function drawLane(name, top) {
@@ -53,13 +50,13 @@ const timeline = (() => {
 
   function drawLayers() {
     drawLane("layers", 0);
-    for (const layer of layers) {
+    for (const [index, layer] of layers.entries()) {
       const span = inView(layer.start, layer.cycles);
       if (!span) continue;
       use(boundOf(layer));
       context.fillRect(span[0], 0, span[1] > 3 ? span[1] - 1 : span[1], ROW);
       use("card");
-      write(fitted(layer.name, span[1] - 10), span[0] + 5, ROW / 2, "left");
+      write(label(layer, index, span[1] - 4), span[0] + span[1] / 2, ROW / 2, "center");
     }
   }
 

@@ -78,7 +78,10 @@ WaveWindow window_of_layer(const Program& program, const std::string& layer) {
   std::vector<std::string> names;
   for (const LayerStats& known : program.layers) names.push_back(known.name);
   require(!names.empty(), "the program has no layers on the accelerator");
-  const int64_t index = std::find(names.begin(), names.end(), layer) - names.begin();
+  int64_t index = std::find(names.begin(), names.end(), layer) - names.begin();
+  for (int64_t number = 1; index == std::ssize(names) && number <= std::ssize(names); ++number) {
+    if (layer == std::to_string(number)) index = number - 1;
+  }
   if (index == std::ssize(names))
     fail("the program has no layer named '{}'; {}", layer, suggest(layer, names));
 

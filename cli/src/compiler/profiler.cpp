@@ -21,7 +21,7 @@ class FileProfiler : public Profiler {
                 "Profiling");
     if (!with_waves) return;
     command.add({{"--waves", &waves_, "FILE.fst", "Write the RTL's signals during the first inference"},
-                 {"--wave-layer", &layer_, "NAME", "Record that layer"},
+                 {"--wave-layer", &layer_, "NAME|NUMBER", "Record that layer; the report numbers them"},
                  {"--wave-cycles", &cycles_, "FROM:TO",
                   fmt::format("Record those cycles (default: 0:{})", kDefaultCycles.end)}},
                 "Profiling");

@@ -14,7 +14,8 @@ struct WaveWindow {
   Interval cycles;
 };
 
-/// The layer's estimated cycles, with a margin for the estimate's error. Throws Error for an unknown name.
+/// The layer's estimated cycles, with a margin for the estimate's error. `layer` is its name or, failing
+/// that, its number from 1. Throws Error if it is neither.
 WaveWindow window_of_layer(const Program& program, const std::string& layer);
 /// `cycles` count as the report's timeline does. The window lies in the segment in which they begin.
 WaveWindow window_of_cycles(const Program& program, Interval cycles);

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Builds the Python module in build/python, and runs the tests that are written in Python.
+#   scripts/test_python.sh [--with PYPI_PACKAGE] [PYTEST OPTIONS]
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+source scripts/dependencies.sh
+
+install_packages "${build_packages[@]}"
+environment=$(configure_python)
+if [[ ${1:-} == --with ]]; then
+  environment=$(python_environment "${python_requirements[@]}" "$2")
+  shift 2
+fi
+build default_simulator systile systile_python
+PYTHONPATH=$PWD/build/python exec "$environment/bin/python" -m pytest "$@"

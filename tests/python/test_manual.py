@@ -1,0 +1,100 @@
+"""Runs the commands and the code that the manual shows, page by page, in a folder with the example's files.
+
+A comment `<!-- needs: WHAT -->` before a block keeps it out of the quick run:
+    slow          PyTorch or a simulator of its own; the slow tests run it
+    installing    tests/install does what it shows
+    board         only its systile commands' options and its Python's syntax are checked
+"""
+
+import ast
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.models import ROOT
+
+BLOCK = re.compile(r"^(?:<!-- needs: (\w+) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = ["README.md", "docs/tutorial.md", "docs/python.md", "docs/profiling.md", "docs/tensil.md"]
+
+
+def blocks_of(page):
+    blocks = BLOCK.findall((ROOT / page).read_text())
+    assert {needs for needs, _, _ in blocks} <= {"", "slow", "installing", "board"}
+    return blocks
+
+
+def run_page(page, wanted):
+    Path("build").symlink_to(Path(shutil.which("systile")).resolve().parents[1])
+    Path("examples").symlink_to(ROOT / "examples")
+    shutil.copy("images.npy", "x.npy")
+    names, ran = {}, 0
+    for needs, language, text in blocks_of(page):
+        if needs not in wanted or language not in ("sh", "python"):
+            continue
+        ran += 1
+        if language == "python":
+            exec(compile(text, page, "exec"), names)
+        else:
+            subprocess.run(["bash", "-euo", "pipefail", "-c", text], check=True)
+    assert ran > 0
+
+
+@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.filterwarnings("ignore:.*calibrated on this input")
+def test_the_page_runs(page):
+    run_page(page, {""})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(block[0] == "slow" for block in blocks_of(page))]
+)
+def test_the_page_runs_with_its_slow_blocks(page):
+    run_page(page, {"", "slow"})
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_what_needs_a_board_is_well_formed(page, cli):
+    for needs, language, text in blocks_of(page):
+        if language == "python":
+            ast.parse(text)
+        for line in re.findall(r"\bsystile (.*)", text) if (needs, language) == ("board", "sh") else []:
+            command, *words = shlex.split(line, comments=True)
+            known = re.findall(r"(?<![\w-])--?[a-z-]+", cli(command, "--help").stdout)
+            assert {word for word in words if word.startswith("-")} <= set(known), line
+
+
+def test_the_readme_shows_what_the_quick_start_prints():
+    script = (ROOT / "scripts/quickstart.sh").read_text()
+    command = script[script.index("\nexample=") :].replace("show_and_run build/bin/", "")
+    printed = subprocess.run(
+        ["bash", "-ec", command], cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout
+    shown = next(text for _, _, text in blocks_of("README.md") if text.startswith("sample"))
+
+    def without_figures(text):
+        return re.sub(r"[\d,.]+( m?s)?", "#", text).split()
+
+    assert " ".join(without_figures(shown)) in " ".join(without_figures(printed))
+
+
+def test_the_cpp_page_shows_the_example_that_is_built():
+    sources = [path.read_text() for path in (ROOT / "examples/cpp").iterdir()]
+    shown = [text for _, language, text in blocks_of("docs/cpp.md") if language in ("cpp", "cmake")]
+    assert shown and all(any(text in source for source in sources) for text in shown)
+
+
+def test_colour_is_only_for_a_terminal(cli):
+    assert cli("estimate", "missing.onnx", status=1).stderr.startswith("error: ")
+    for environment, start in [({"TERM": "xterm"}, b"\x1b[1;31merror"), ({"NO_COLOR": "1"}, b"error")]:
+        screen, terminal = os.openpty()
+        subprocess.run(
+            [shutil.which("systile"), "estimate", "missing.onnx"], stderr=terminal, env=environment
+        )
+        assert os.read(screen, 100).startswith(start)
+        os.close(screen)
+        os.close(terminal)
