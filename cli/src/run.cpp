@@ -131,8 +131,7 @@ void run(const RunArguments& arguments, bool json) {
   const Job job = load_job(arguments);
   if (profiler != nullptr) profiler->record_waves(job.program, job.samples.tensors.front());
   Results results = infer(arguments, job);
-  if (const auto warning =
-          saturation_warning(job.program, std::ssize(job.samples.tensors), results.saturated))
+  if (const auto warning = saturation_warning(job.program, job.samples.tensors, results.saturated))
     report_warning(*warning);
   if (profiler != nullptr) {
     profiler->write(arguments.model, job.program, arguments.clock.of(job.program.architecture),

@@ -124,7 +124,10 @@ void bind_program(nb::module_& module) {
       .def("stats", &stats_tuple)
       .def("layers", &layer_tuples)
       .def("host_ops", &host_op_tuples)
-      .def("saturation_warning", &saturation_warning);
+      .def("saturation_warning", [](const Program& self, const Samples& samples, int64_t saturated) {
+        const std::optional<std::string> warning = saturation_warning(self, samples, saturated);
+        return warning ? nb::object(text(*warning)) : nb::none();
+      });
 }
 
 void bind_architectures(nb::module_& module) {

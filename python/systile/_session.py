@@ -134,7 +134,7 @@ class InferenceSession:
             len(results), results[0].cycles, seconds, sum(result.saturated for result in results)
         )
         self._last = program, results[0], report
-        if message := program._native.saturation_warning(report.inferences, report.saturated):
+        if message := program._native.saturation_warning(samples.tensors, report.saturated):
             warn(message)
         by_output = list(zip(*(result.outputs for result in results), strict=True))
         chosen = [known.index(name) for name in output_names] if output_names else range(len(known))

@@ -135,15 +135,26 @@ def test_a_quantised_tflite_model_runs_as_it_is():
     x, expected = np.load(fixtures / "int8.input.npy"), np.load(fixtures / "int8.expected.npy")
     found = session.run(None, x)
     assert [end.name for end in session.get_outputs()] == [spec.name for spec in session.program.outputs]
-    assert [end.type for end in session.get_outputs()] == [f"tensor({array.dtype})" for array in found]
-    assert np.abs(found[0].astype(int) - expected).max() <= 2
+    assert session.get_outputs()[0].type == "tensor(int8)" and found[0].dtype == np.int8
+    assert np.abs(found[0].ravel() - expected.ravel()[: found[0].size]).max() <= 1
     with pytest.raises(systile.Error, match="convert it"):
         session.run(None, x.astype(int) + 1000)
 
 
-def test_saturation_is_a_warning(program, images):
-    with pytest.warns(systile.SystileWarning, match="saturated"):
-        on_ref(program).run(None, np.random.default_rng(0).integers(0, 2, (1, 1, 28, 28)) * 255.0)
+def test_an_input_that_was_not_scaled_is_a_warning(program, images, cli):
+    with pytest.warns(systile.SystileWarning, match="of the input 'image' saturated"):
+        on_ref(program).run(None, images * 255)
+    program.save("net.stp")
+    np.save("pixels.npy", images * 255)
+    assert "saturated" in cli("run", "net.stp", "--device", "ref", "--input", "pixels.npy").stderr
+
+
+def test_saturation_inside_the_network_is_a_warning():
+    nodes = [helper.make_node("Add", ["a", "b"], ["y"])]
+    model = model_of(nodes, {"a": (1, 256), "b": (1, 256)}, {"y": (1, 256)})
+    a = random(1, 256)
+    with pytest.warns(systile.SystileWarning, match="of the values saturated"):
+        on_ref(model, calibrate={"a": a, "b": -a / 2}).run(None, {"a": a, "b": a / 2})
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,10 @@
 
 namespace systile {
 
-/// What to tell the user if `saturated`, the device's count over `inferences` runs, is more than is normal.
-std::optional<std::string> saturation_warning(const Program& program, int64_t inferences, int64_t saturated);
+/// What to tell the user if more values were clipped than is normal: of the samples as they were quantised,
+/// or by the device, which counted `saturated` in all of them.
+std::optional<std::string> saturation_warning(const Program& program,
+                                              std::span<const std::vector<Tensor>> samples,
+                                              int64_t saturated);
 
 }  // namespace systile
