@@ -136,7 +136,9 @@ def test_a_quantised_tflite_model_runs_as_it_is():
     found = session.run(None, x)
     assert [end.name for end in session.get_outputs()] == [spec.name for spec in session.program.outputs]
     assert session.get_outputs()[0].type == "tensor(int8)" and found[0].dtype == np.int8
-    assert np.abs(found[0].ravel() - expected.ravel()[: found[0].size]).max() <= 1
+    # The fixture holds each output's rank, shape and values in turn.
+    first = np.concatenate([[found[0].ndim], found[0].shape, found[0].ravel()])
+    assert np.abs(first - expected[: first.size]).max() <= 1
     with pytest.raises(systile.Error, match="convert it"):
         session.run(None, x.astype(int) + 1000)
 
