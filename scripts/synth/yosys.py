@@ -1,10 +1,20 @@
 """Runs Yosys on the RTL."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import ROOT, find_yosys, run
+from tools import ROOT, Failure, find_yosys, run
+
+# Yosys 0.69 reads ~8'(x) as (~8)'(x), without a warning. A binary operator has a space after it.
+UNARY_BEFORE_CAST = re.compile(r"[~!&|^-](\w+|\([^()]*\))'\(")
+
+
+def refuse_misread_casts(source: Path) -> None:
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        if UNARY_BEFORE_CAST.search(line.partition("//")[0]):
+            raise Failure(f"{source}:{number}: Yosys misreads an operator before a cast; write ~(8'(x))")
 
 
 def copy_sources(top: Path, folder: Path) -> list[str]:
@@ -14,6 +24,7 @@ def copy_sources(top: Path, folder: Path) -> list[str]:
     shutil.rmtree(folder / "rtl", ignore_errors=True)
     (folder / "rtl").mkdir(parents=True)
     for source in sources:
+        refuse_misread_casts(source)
         shutil.copy(source, folder / "rtl")
     return [f"rtl/{source.name}" for source in sources]
 
