@@ -6,6 +6,8 @@ option(SYSTILE_BUILD_TESTS "Build the tests" ON)
 option(SYSTILE_RUNTIME_ONLY "Build only what runs programs on a board: no compiler, simulator or tests" OFF)
 option(SYSTILE_PYTHON "Build the Python module, which needs nanobind" OFF)
 
+set(SYSTILE_SANITIZE "" CACHE STRING "Build with Clang's sanitizers: address or thread")
+
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
 
@@ -33,4 +35,8 @@ if(SYSTILE_BUILD_TESTS AND NOT SYSTILE_RUNTIME_ONLY)
   add_subdirectory(tests)
   add_subdirectory(examples)
   add_subdirectory(bench)
+endif()
+
+if(SYSTILE_SANITIZE)
+  include(cmake/Sanitizers.cmake)
 endif()
