@@ -7,6 +7,7 @@
 #include "import/source.h"
 #include "import/tflite/converters.h"
 #include "passes/passes.h"
+#include "passes/workload.h"
 
 namespace systile {
 namespace {
@@ -55,6 +56,7 @@ Graph convert(SourceModel model, const std::string& source, const ImportOptions&
     propagate_grids(graph);
     remove_identities(graph);
     remove_unused(graph);
+    check_workload(graph);
   });
   return std::move(graph);
 }

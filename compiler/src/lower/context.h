@@ -5,6 +5,7 @@
 #include <systile/compiler/lower.h>
 #include <systile/isa/error.h>
 
+#include "lower/budget.h"
 #include "lower/stages.h"
 
 namespace systile::lowering {
@@ -59,8 +60,9 @@ class Context : public kernels::Allocator {
   void alias(const std::string& name, const Stored& stored);
   Strided scratch(const Shape& shape, const Order& order);
 
-  void append(kernels::Operation operation) { layer_.operations.push_back(std::move(operation)); }
-  kernels::Builder builder() { return {architecture_, *this, layer_.operations}; }
+  void append(kernels::Operation operation);
+  kernels::Builder builder();
+  const Budget& budget() const { return budget_; }
   void count_macs(int64_t macs) { layer_.macs += macs; }
 
   int32_t temporary(int64_t elements) override;
@@ -84,6 +86,7 @@ class Context : public kernels::Allocator {
   Stages stages_;
   Network network_;
   Layer layer_;
+  Budget budget_;
   int64_t stage_ = 0;
   /// Each value as it was first stored, and then its copies in other layouts.
   std::unordered_map<std::string, std::vector<Stored>> stored_;

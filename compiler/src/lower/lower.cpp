@@ -3,13 +3,30 @@
 #include "lower/context.h"
 #include "lower/families/families.h"
 #include "lower/rules.h"
+#include "passes/workload.h"
 
 namespace systile {
 namespace lowering {
 namespace {
 
+/// About a second on the host.
+constexpr double kSlowCalibration = 1e10;
+
 Names results_of(const Step& step) {
   return step.head != nullptr && step.head->outputs.size() > 1 ? step.head->outputs : Names{step.output};
+}
+
+/// Refuses a model that is too large before, and not after, a slow calibration.
+void check_budget_early(const Graph& graph, const Architecture& architecture) {
+  double work = 0;
+  for (const Node& node : graph.nodes) work += host_work(graph, node);
+  try {
+    if (work > kSlowCalibration) lower(graph, {}, architecture, {.assume_ranges = true});
+  } catch (const OverBudget&) {
+    throw;
+  } catch (const Error&) {
+    // The real ranges may not lead to it.
+  }
 }
 
 }  // namespace
@@ -36,12 +53,15 @@ Network Context::run() {
       step.place.on_host() ? run_on_host(step) : run_on_accelerator(step);
     } catch (const MissingRange& error) {
       throw MissingRange(located(error));
+    } catch (const OverBudget& error) {
+      throw OverBudget(located(error));
     } catch (const Error& error) {
       throw Error(located(error));
     }
   }
   add_outputs();
   stages_.finish(network_);
+  check_tiles(network_, architecture_);
   return std::move(network_);
 }
 
@@ -54,7 +74,19 @@ void Context::run_on_accelerator(const Step& step) {
   const Node& node = step.first_node();
   layer_ = {node.name, node.source_op, 0, {}};
   (step.head != nullptr ? find_rule(node.op)->lower : lower_activation)(*this, step);
+  budget_.count(layer_);
+  budget_.end_layer();
   if (!layer_.operations.empty()) stages_.add_layer(stage_, std::move(layer_));
+}
+
+void Context::append(kernels::Operation operation) {
+  layer_.operations.push_back(std::move(operation));
+  budget_.count(layer_);
+}
+
+kernels::Builder Context::builder() {
+  budget_.count(layer_);
+  return {architecture_, *this, layer_.operations};
 }
 
 void Context::send_to_host(const std::string& name) {
@@ -86,6 +118,7 @@ bool needs_ranges(const Graph& graph, const Architecture& architecture) {
   try {
     lower(graph, {}, architecture);
   } catch (const lowering::MissingRange&) {
+    lowering::check_budget_early(graph, architecture);
     return true;
   }
   return false;

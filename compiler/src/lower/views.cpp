@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/budget.h"
 #include "lower/strided.h"
 
 namespace systile::lowering {
@@ -63,6 +64,7 @@ void append_views(std::vector<Views>& all, std::vector<Strided> operands, std::v
     return;
   }
   loops.insert(loops.begin(), 2 - loops.size(), {1, std::vector<int64_t>(operands.size())});
+  Budget().expect(std::ssize(all));
   Views& views = all.emplace_back();
   for (size_t i = 0; i < operands.size(); ++i) {
     views.push_back(view_of(operands[i], loops[0].extent, loops[1].extent, channels, loops[0].strides[i],
@@ -127,6 +129,7 @@ std::vector<Views> images(const std::vector<Strided>& operands, const kernels::G
       batch.shape[0] = 1;
     }
   }
+  Budget().expect(batches[0].shape[0]);
   std::vector<Views> all(batches[0].shape[0]);
   for (int64_t index = 0; index < std::ssize(all); ++index) {
     for (const Strided& batch : batches) {

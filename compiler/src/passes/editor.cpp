@@ -8,6 +8,7 @@
 
 #include "passes/grid.h"
 #include "passes/movement.h"
+#include "passes/workload.h"
 
 namespace systile {
 namespace {
@@ -16,23 +17,8 @@ namespace {
 // model's own constants, which may be dequantised, transposed and scaled.
 constexpr int64_t kFoldedBytesFloor = int64_t{1} << 28;
 constexpr int64_t kFoldedBytesPerConstantByte = 16;
-constexpr double kFoldedWorkLimit = 4e9;
-
-/// Roughly how many input elements go into each output element.
-double reads_per_output(const Graph& graph, const Node& node) {
-  double reads = 1;
-  if (node.op.starts_with("Conv") && node.inputs.size() > 1) {
-    const Shape& weights = graph.values.at(node.inputs[1]).shape;
-    for (size_t axis = node.op == "ConvTranspose" ? 0 : 1; axis < weights.size(); ++axis)
-      reads *= weights[axis];
-  } else if (node.op.starts_with("MatMul") || node.op == "Gemm") {
-    const Shape& left = graph.values.at(node.inputs[0]).shape;
-    reads = node.integer("transA", 0) != 0 ? left.front() : left.back();
-  } else {
-    for (const int64_t extent : node.integers("kernel_shape")) reads *= extent;
-  }
-  return reads;
-}
+constexpr double kFoldedWorkFloor = 4e9;
+constexpr double kFoldedWorkPerConstantByte = 512;
 
 /// Such a node is not reported as the operator that it helps: it does none of that operator's arithmetic.
 bool only_converts(const std::string& op) {
@@ -54,11 +40,13 @@ std::string NamePool::fresh(const std::string& wanted) {
 }
 
 Editor::Editor(Graph& graph)
-    : graph_(graph), foldable_bytes_(kFoldedBytesFloor), foldable_work_(kFoldedWorkLimit) {
+    : graph_(graph), foldable_bytes_(kFoldedBytesFloor), foldable_work_(kFoldedWorkFloor) {
   value_names_.reserve("");
   for (const auto& [name, value] : graph.values) {
     value_names_.reserve(name);
-    if (value.constant) foldable_bytes_ += kFoldedBytesPerConstantByte * std::ssize(value.constant->bytes());
+    const int64_t bytes = value.constant ? std::ssize(value.constant->bytes()) : 0;
+    foldable_bytes_ += kFoldedBytesPerConstantByte * bytes;
+    foldable_work_ += kFoldedWorkPerConstantByte * static_cast<double>(bytes);
   }
   for (const Node& node : graph.nodes) {
     node_names_.reserve(node.name);
@@ -143,11 +131,11 @@ void Editor::add(Node node) {
 }
 
 void Editor::fold(const Node& node) {
-  for (const std::string& name : node.outputs) {
-    if (name.empty() || only_reshapes(node)) continue;
-    const int64_t count = element_count(shape(name));
-    foldable_bytes_ -= count * size_of(value(name).type);
-    foldable_work_ -= static_cast<double>(count) * reads_per_output(graph_, node);
+  if (!only_reshapes(node)) {
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) foldable_bytes_ -= element_count(shape(name)) * size_of(value(name).type);
+    }
+    foldable_work_ -= host_work(graph_, node);
   }
   if (foldable_bytes_ < 0 || foldable_work_ < 0) {
     fail("{}: the constants that the model computes are past the limit; export it with constant folding on",

@@ -160,6 +160,8 @@ void lower_conv_transpose(Context& context, const Step& step) {
   count_macs(context, node, node.inputs[0]);
 
   const host::Window window = window_of(context, node);
+  context.budget().expect(std::min(window.height.stride, window.height.output) *
+                          std::min(window.width.stride, window.width.output));
   kernels::MatrixOp op{{}, {}, input.grid.zero, {}, groups, {}, {}, quantized.epilogue};
   for (const Phase& y : phases_of(window.height)) {
     const Strided rows =

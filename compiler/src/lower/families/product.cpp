@@ -136,6 +136,7 @@ kernels::MatMul product_of(Context& context, const Strided& left, const Strided&
   kernels::MatMul product;
   const auto batch_rank = std::max(std::ssize(lhs.shape), std::ssize(rhs.shape)) - 2;
   product.batch.assign(output.shape.begin(), output.shape.begin() + batch_rank);
+  context.budget().expect(element_count({rhs.shape.begin(), rhs.shape.end() - 2}));
   product.m = lhs.shape[lhs.shape.size() - 2];
   product.k = lhs.shape.back();
   product.n = rhs.shape.back();
