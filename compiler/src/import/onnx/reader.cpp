@@ -1,5 +1,6 @@
 // The only file that sees ONNX's protobuf classes.
 
+#include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
 #include <systile/host/operators.h>
 #include <systile/isa/error.h>
@@ -15,6 +16,41 @@ namespace {
 
 using onnx::AttributeProto;
 using onnx::TensorProto;
+
+/// Two bytes in a file can make the parser allocate a message of hundreds.
+constexpr int64_t kMaxParts = int64_t{1} << 22;
+
+/// Counts the messages, names and lists in a message without building them. False if it is damaged.
+bool count_parts(google::protobuf::io::CodedInputStream& input, const google::protobuf::Descriptor& type,
+                 int64_t& parts) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  while (const uint32_t tag = input.ReadTag()) {
+    const auto* field = type.FindFieldByNumber(Wire::GetTagFieldNumber(tag));
+    const bool is_delimited = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+    if ((is_delimited || field == nullptr) && ++parts > kMaxParts)
+      fail("the model has more than the limit of {} nodes, names and attributes in all", kMaxParts);
+    if (!is_delimited || field == nullptr || field->message_type() == nullptr) {
+      if (!Wire::SkipField(&input, tag)) return false;
+      continue;
+    }
+    int length = 0;
+    if (!input.ReadVarintSizeAsInt(&length)) return false;
+    const auto [limit, depth_left] = input.IncrementRecursionDepthAndPushLimit(length);
+    if (depth_left < 0 || !count_parts(input, *field->message_type(), parts) ||
+        !input.DecrementRecursionDepthAndPopLimit(limit)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool parse_model(std::span<const std::byte> bytes, onnx::ModelProto& proto) {
+  const auto size = static_cast<int>(bytes.size());
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()), size);
+  int64_t parts = 0;
+  return count_parts(input, *onnx::ModelProto::descriptor(), parts) &&
+         proto.ParseFromArray(bytes.data(), size);
+}
 
 template <typename Field>
 Tensor from_field(const Field& field, DType field_type, const Shape& shape) {
@@ -204,8 +240,7 @@ int64_t onnx_type_number(const std::string& name) {
 SourceModel read_onnx(std::span<const std::byte> bytes, const std::optional<std::filesystem::path>& folder,
                       Reading reading) {
   onnx::ModelProto proto;
-  require(proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) && proto.has_graph(),
-          "not an ONNX or TFLite model, or a truncated one");
+  require(parse_model(bytes, proto) && proto.has_graph(), "not an ONNX or TFLite model, or a truncated one");
   onnx::GraphProto& graph = *proto.mutable_graph();
   require(graph.node_size() <= kMaxModelNodes, "the model has {} nodes; the limit is {}", graph.node_size(),
           kMaxModelNodes);

@@ -1,6 +1,7 @@
 #include <systile/isa/error.h>
 
 #include <algorithm>
+#include <set>
 
 #include "import/source.h"
 #include "import/tflite/options.h"
@@ -62,8 +63,9 @@ class Reader {
     }
     for (uint32_t i = 0; i < nodes; ++i) read_node(*graph_.operators()->Get(i));
     for (const auto& entry : names_) with_tensor(entry.first, [&](auto&, auto& tensor) { announce(tensor); });
+    const std::set<int64_t> input_set(inputs.begin(), inputs.end());
     for (const auto& entry : names_) {
-      const bool is_input = std::count(inputs.begin(), inputs.end(), entry.first) > 0;
+      const bool is_input = input_set.contains(entry.first);
       with_tensor(entry.first, [&](auto& name, auto& tensor) { read_tensor(name, tensor, is_input); });
     }
     return std::move(model_);
