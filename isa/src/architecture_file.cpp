@@ -187,6 +187,7 @@ Architecture load_architecture(const std::string& preset_or_path) {
 Architecture parse_architecture(std::string_view json, const std::string& source) {
   try {
     require(std::ssize(json) <= kMaxFileBytes, "is too large: the limit is {} bytes", kMaxFileBytes);
+    require(!json.starts_with("\xff\xfe") && !json.starts_with("\xfe\xff"), "is in UTF-16; save it as UTF-8");
     return read_architecture(parse_with_unique_keys(json));
   } catch (const Error& error) {
     fail("{}: {}", source, error.what());

@@ -15,6 +15,7 @@ constexpr std::string_view kVersion = "1";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr int64_t kMaxCacheBytes = int64_t{1} << 28;
 constexpr int64_t kMostDamageWarnings = 5;
+constexpr int64_t kMostDamagedLines = 10'000;
 
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
@@ -70,12 +71,14 @@ std::map<TuneKey, TuneEntry> TuneCache::read(bool report_damage) const {
       const TunedLaunch row = tune::parse_row(line);
       keep_better(entries, row.key, row.entry);
     } catch (const Error& error) {
-      if (report_damage && ++damaged <= kMostDamageWarnings) {
+      require(++damaged <= kMostDamagedLines, "{}: has more than {} damaged lines", path_.string(),
+              kMostDamagedLines);
+      if (report_damage && damaged <= kMostDamageWarnings) {
         warn(fmt::format("{}:{}: skipped a damaged line: {}", path_.string(), number, error.what()));
       }
     }
   }
-  if (damaged > kMostDamageWarnings) {
+  if (report_damage && damaged > kMostDamageWarnings) {
     warn(fmt::format("{}: skipped {} damaged lines in all", path_.string(), damaged));
   }
   return entries;
