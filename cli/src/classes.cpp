@@ -20,7 +20,8 @@ std::vector<std::string> read_labels(const std::string& path) {
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   std::istringstream lines(text);
   std::vector<std::string> labels;
-  for (std::string line; std::getline(lines, line);) labels.push_back(line.substr(0, line.find('\r')));
+  for (std::string line; std::getline(lines, line);)
+    labels.push_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   return labels;
 }
