@@ -7,7 +7,7 @@ endif()
 set(lists "${CMAKE_CURRENT_LIST_DIR}/sanitizers")
 if(SYSTILE_SANITIZE STREQUAL "address")
   set(link_flags -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=function,object-size,vptr)
-  # The lists, the outlined checks and the fast instruction selector halve the time that the build takes.
+  # The lists and the outlined checks shorten the build.
   set(compile_flags ${link_flags} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
       "-fsanitize-ignorelist=${lists}/unchecked.txt"
       "-fsanitize-coverage-allowlist=${lists}/parsers.txt"
@@ -28,6 +28,10 @@ function(systile_instrument folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
+    if(type STREQUAL "MODULE_LIBRARY")
+      # What it takes from an instrumented library finds the runtime in the program that loads it.
+      target_link_options(${target} PRIVATE LINKER:-z,undefs)
+    endif()
     if(NOT type MATCHES "^(STATIC_LIBRARY|OBJECT_LIBRARY|EXECUTABLE)$")
       continue()
     endif()

@@ -31,6 +31,11 @@ test_packages=(
   tcl
   uuid-dev
 )
+sanitizer_packages=(
+  clang-14
+  libclang-rt-14-dev
+  llvm-14
+)
 lint_packages=(
   git
   python3-venv
@@ -104,6 +109,14 @@ build() {
   configure
   say "Building in $PWD/build"
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
+}
+
+# Builds the named targets with the preset `address` or `thread`, in the folder of that name in build/.
+build_sanitized() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  say "Building in $PWD/build/$1"
+  cmake --build "build/$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}" >&2
 }
 
 # Prints the folder for downloaded tools and the linters' results, which all checkouts share.

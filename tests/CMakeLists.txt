@@ -28,3 +28,5 @@ target_compile_definitions(bitstreams_tests PRIVATE SYSTILE_PROGRAM="$<TARGET_FI
 add_dependencies(bitstreams_tests systile)
 systile_tests(kernels Systile::kernels Systile::driver)
 systile_tests(assemble Systile::compiler Systile::driver)
+include(fuzz/tests.cmake)
+include(robustness/tests.cmake)

@@ -1,0 +1,20 @@
+add_library(fuzz_targets STATIC fuzz/mutations.cpp fuzz/targets.cpp)
+target_include_directories(fuzz_targets PUBLIC .)
+target_compile_definitions(fuzz_targets PRIVATE SYSTILE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(fuzz_targets PUBLIC -O0)
+target_link_libraries(fuzz_targets PUBLIC Systile::compiler Systile::driver PRIVATE onnx_proto ZLIB::ZLIB)
+
+add_executable(fuzz_seeded fuzz/seeded_main.cpp)
+target_link_libraries(fuzz_seeded PRIVATE fuzz_targets)
+foreach(target IN ITEMS onnx tflite stp npy architecture tune_cache xclbin compile)
+  add_test(NAME Fuzz.${target} COMMAND fuzz_seeded ${target} 3000)
+endforeach()
+
+# Every build compiles this, and only the one with libFuzzer links it.
+add_library(fuzz_entry OBJECT fuzz/libfuzzer_main.cpp)
+target_link_libraries(fuzz_entry PUBLIC fuzz_targets)
+if(SYSTILE_SANITIZE STREQUAL "address")
+  add_executable(fuzz)
+  target_link_libraries(fuzz PRIVATE fuzz_entry)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()
