@@ -199,6 +199,12 @@ TEST(Stats, CountValuesAndPaddingApart) {
   EXPECT_GT(stats.energy, 17 * 8 * architecture.energy.dram_byte);
 }
 
+TEST(Stats, NoLayerIsChargedLessThanItsTimeOnTheArray) {
+  const Architecture architecture = int8_square();
+  for (const LayerStats& layer : assemble(residual_chain(architecture, 22, 3).network, architecture).layers)
+    EXPECT_GE(layer.cycles, 22 * 22 * 2) << layer.name;
+}
+
 TEST(Widen, OnlyWhereItFillsIdleColumns) {
   const auto channels_after = [](int64_t inputs, int64_t outputs, int64_t kernel) {
     kernels::MatrixOp op =

@@ -41,7 +41,12 @@ void add_segment_stats(Program& program, std::span<const isa::Instruction> instr
   const Architecture& architecture = program.architecture;
   const Timeline timeline = estimate_timeline(instructions, architecture);
   program.stats.cycles += timeline.cycles;
-  // Layers overlap, so each is charged from the end of those before it to its own end.
+  // Layers overlap. Each is charged until it ends, or until a later one takes over the array.
+  std::vector<int64_t> next_product(instructions.size() + 1, timeline.cycles);
+  for (size_t index = instructions.size(); index-- > 0;) {
+    const bool is_product = std::holds_alternative<isa::Matrix>(instructions[index].action);
+    next_product[index] = is_product ? timeline.instructions[index].begin : next_product[index + 1];
+  }
   int64_t charged = 0;
   for (size_t index = 0; index < instructions.size();) {
     const int32_t current = layer_of[index];
@@ -54,7 +59,7 @@ void add_segment_stats(Program& program, std::span<const isa::Instruction> instr
       program.stats.energy += energy_of(work, architecture.energy);
       end = std::max(end, timeline.instructions[index].end);
     }
-    if (index == instructions.size()) end = timeline.cycles;
+    end = index == instructions.size() ? timeline.cycles : std::min(end, next_product[index]);
     LayerStats& layer = program.layers[current];
     layer.cycles += end - std::exchange(charged, end);
     layer.dram_bytes += std::llround(totals.dram_bytes);

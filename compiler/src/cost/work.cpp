@@ -1,4 +1,4 @@
-// The constants here are the depths of the RTL's pipelines; bench/estimates.py measures how well they hold.
+// The constants here are the depths of the RTL's pipelines; bench/estimates.cpp measures how well they hold.
 
 #include "cost/work.h"
 

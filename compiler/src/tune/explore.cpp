@@ -7,7 +7,14 @@ namespace {
 
 constexpr int64_t kBlockRamBytes = 4096;
 constexpr int64_t kUltraRamBytes = 32768;
+constexpr int64_t kBlockWidthBytes = 8;
 constexpr int64_t kUsablePercent = 95;
+
+/// A block is at most eight bytes wide, so a wide and shallow memory takes more than its size suggests.
+int64_t blocks(int64_t rows, int64_t row_bytes, bool ultra) {
+  const int64_t block_bytes = ultra ? kUltraRamBytes : kBlockRamBytes;
+  return ceil_div(row_bytes, kBlockWidthBytes) * ceil_div(rows, block_bytes / kBlockWidthBytes);
+}
 
 bool is_legal(const Architecture& architecture) {
   try {
@@ -34,12 +41,12 @@ Architecture resized(Architecture architecture, int64_t rows, int64_t columns, b
 Resources estimate_resources(const Architecture& a) {
   const bool int8 = a.format == NumberFormat::Int8;
   const int64_t row_bytes = a.columns * a.element_bytes();
-  const int64_t block = a.ultra_ram ? kUltraRamBytes : kBlockRamBytes;
-  const int64_t large = a.activation_banks * ceil_div(a.activation_bank_bytes, block) +
-                        ceil_div(a.weight_rows * row_bytes, block);
-  const int64_t accumulators =
-      2 * ceil_div(a.accumulator_rows * a.columns * a.accumulator_bits() / 8, kBlockRamBytes);
-  const int64_t parameters = ceil_div(a.parameter_rows * row_bytes, kBlockRamBytes);
+  const int64_t word_bytes = std::max(a.rows, a.columns) * a.element_bytes();
+  const int64_t large =
+      2 * a.activation_banks * blocks(a.activation_bank_bytes / 2 / word_bytes, word_bytes, a.ultra_ram) +
+      blocks(a.weight_rows, row_bytes, a.ultra_ram);
+  const int64_t accumulators = 2 * blocks(a.accumulator_rows, a.columns * a.accumulator_bits() / 8, false);
+  const int64_t parameters = blocks(a.parameter_rows, row_bytes, false);
   const int64_t tables = a.columns / 2;
   const int64_t products_per_dsp = int8 && a.multiplier_bits >= 25 ? 2 : 1;
   return {a.rows * a.columns / products_per_dsp + a.columns * (int8 ? 2 : 4),

@@ -13,7 +13,8 @@ using Kind = Problem::Kind;
 constexpr int64_t kUsualGroups = 4;
 /// A tile of work for the lanes lasts about this many cycles, so that the next layer can start on it early.
 constexpr int64_t kUsualLaneSteps = 2048;
-/// The heuristic's weights and parameters cycle through their memories in this many pieces.
+/// The heuristic cuts a layer, and the memories of weights and parameters, into at least this many pieces, so
+/// that loading one overlaps work on another.
 constexpr int64_t kUsualPieces = 4;
 /// A search skips tiles that would give this many times the instructions of the heuristic's.
 constexpr int64_t kMostInstructionGrowth = 4;
@@ -144,7 +145,8 @@ class Chooser {
     const int64_t rows = architecture_.accumulator_rows;
     const int64_t wanted = std::max({rows / std::min(most, kUsualGroups), paying, 2 * architecture_.rows});
     const int64_t m0 = even_pixels(std::min(wanted, rows));
-    return tile(m0, even_share(groups_, std::min(most, rows / m0)));
+    const int64_t by_overlap = groups_ / ceil_div(kUsualPieces, ceil_div(problem_.pixels(), m0));
+    return tile(m0, even_share(groups_, std::min({most, rows / m0, by_overlap})));
   }
 
   /// False once there is nothing left to halve. Tiles of a few pixels leave the array idle, and so are not
