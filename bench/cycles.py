@@ -42,11 +42,17 @@ CASES = [
 LAYERS = [
     ("1024 × 1024 × 1024 product", "pynq-z2", "matmul --m 1024 --n 1024 --k 1024"),
     ("1024 × 1024 × 1024 product", "kv260", "matmul --m 1024 --n 1024 --k 1024"),
-    ("7 × 7, stride 2, 3 to 64 channels, 224 × 224", "kv260",
-     "conv --input 224x224x3 --filters 64 --kernel 7 --stride 2 --pad 3"),
+    (
+        "7 × 7, stride 2, 3 to 64 channels, 224 × 224",
+        "kv260",
+        "conv --input 224x224x3 --filters 64 --kernel 7 --stride 2 --pad 3",
+    ),
     ("3 × 3, 512 to 512 channels, 7 × 7", "kv260", "conv --input 7x7x512 --filters 512 --kernel 3 --pad 1"),
-    ("3 × 3 depthwise, 384 channels, 14 × 14", "kv260",
-     "conv --input 14x14x384 --filters 384 --groups 384 --kernel 3 --pad 1"),
+    (
+        "3 × 3 depthwise, 384 channels, 14 × 14",
+        "kv260",
+        "conv --input 14x14x384 --filters 384 --groups 384 --kernel 3 --pad 1",
+    ),
 ]
 
 
@@ -97,7 +103,9 @@ def run_case(case: Case, model: Path, data: Path, scratch: Path) -> Result:
     systile("compile", model, "--arch", case.arch, "-o", program, *calibration)
     systile("kernel", "floor", "--shape", 1, "--arch", case.arch)  # Builds the simulator, which is not timed.
     usual = systile("run", program, "--input", data)
-    slow = systile("run", model, "--input", data, "--arch", with_slow_memory(case.arch, scratch), *calibration)
+    slow = systile(
+        "run", model, "--input", data, "--arch", with_slow_memory(case.arch, scratch), *calibration
+    )
     return Result(case, usual.report["cycles"], slow.report["cycles"], usual.cpu_seconds, usual.report)
 
 
@@ -113,7 +121,10 @@ def networks_table(results: list[Result]) -> str:
 
     return table(
         ["Network", "Preset", ">Cycles", ">Array in use", "Peer", ">Its cycles", ">Ratio"],
-        [[r.case.title, f"`{r.case.arch}`", f"{r.cycles:,}", f"{r.utilisation:.1%}", *peer(r)] for r in results],
+        [
+            [r.case.title, f"`{r.case.arch}`", f"{r.cycles:,}", f"{r.utilisation:.1%}", *peer(r)]
+            for r in results
+        ],
     )
 
 
@@ -125,10 +136,21 @@ def losses_table(results: list[Result]) -> str:
 
     bounds = ["array", "vector", "memory", "latency"]
     return table(
-        ["Network", "Preset", *(f">{bound.capitalize()}" for bound in bounds), ">Estimate's error", ">Code, bytes"],
         [
-            [r.case.title, f"`{r.case.arch}`", *(lost(r, bound) for bound in bounds),
-             f"{r.report['stats']['cycles'] / r.cycles - 1:+.1%}", f"{r.report['stats']['programSizeBytes']:,}"]
+            "Network",
+            "Preset",
+            *(f">{bound.capitalize()}" for bound in bounds),
+            ">Estimate's error",
+            ">Code, bytes",
+        ],
+        [
+            [
+                r.case.title,
+                f"`{r.case.arch}`",
+                *(lost(r, bound) for bound in bounds),
+                f"{r.report['stats']['cycles'] / r.cycles - 1:+.1%}",
+                f"{r.report['stats']['programSizeBytes']:,}",
+            ]
             for r in results
         ],
     )
@@ -138,7 +160,12 @@ def slow_memory_table(results: list[Result]) -> str:
     return table(
         ["Network", "Preset", ">Cycles", ">Change"],
         [
-            [r.case.title, f"`{r.case.arch}`", f"{r.slow_memory_cycles:,}", f"{r.slow_memory_cycles / r.cycles - 1:+.0%}"]
+            [
+                r.case.title,
+                f"`{r.case.arch}`",
+                f"{r.slow_memory_cycles:,}",
+                f"{r.slow_memory_cycles / r.cycles - 1:+.0%}",
+            ]
             for r in results
         ],
     )

@@ -52,8 +52,14 @@ class Net:
         fan_in = int(np.prod(shape[1:]))
         weights = self.constant(self._rng.normal(0, fan_in**-0.5, shape))
         bias = self.constant(self._rng.normal(0, 0.05, channels))
-        name = self.node("Conv", [x.name, weights, bias], kernel_shape=[kernel] * 2,
-                         strides=[stride] * 2, pads=[kernel // 2] * 4, group=groups)
+        name = self.node(
+            "Conv",
+            [x.name, weights, bias],
+            kernel_shape=[kernel] * 2,
+            strides=[stride] * 2,
+            pads=[kernel // 2] * 4,
+            group=groups,
+        )
         size = (x.size - 1) // stride + 1
         self.macs += size * size * channels * fan_in
         return Value(name, channels, size)
@@ -71,8 +77,7 @@ class Net:
 
     def max_pool(self, x: Value, kernel: int, stride: int) -> Value:
         pad = (kernel - 1) // 2
-        name = self.node("MaxPool", [x.name], kernel_shape=[kernel] * 2, strides=[stride] * 2,
-                         pads=[pad] * 4)
+        name = self.node("MaxPool", [x.name], kernel_shape=[kernel] * 2, strides=[stride] * 2, pads=[pad] * 4)
         return Value(name, x.channels, (x.size + 2 * pad - kernel) // stride + 1)
 
     def concat(self, a: Value, b: Value) -> Value:
@@ -83,8 +88,13 @@ class Net:
         return Value(self.node("Slice", [x.name, *bounds]), x.channels // 2, x.size)
 
     def upsample(self, x: Value) -> Value:
-        name = self.node("Resize", [x.name, "", self.constant([1, 1, 2, 2])], mode="nearest",
-                         coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+        name = self.node(
+            "Resize",
+            [x.name, "", self.constant([1, 1, 2, 2])],
+            mode="nearest",
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode="floor",
+        )
         return Value(name, x.channels, x.size * 2)
 
     def classify(self, x: Value, classes: int) -> Value:
@@ -99,8 +109,9 @@ class Net:
             shape = [1, v.channels, v.size, v.size] if v.size else [1, v.channels]
             return helper.make_tensor_value_info(v.name, TensorProto.FLOAT, shape)
 
-        graph = helper.make_graph(self._nodes, name, [describe(self.input)],
-                                  [describe(v) for v in outputs], self._constants)
+        graph = helper.make_graph(
+            self._nodes, name, [describe(self.input)], [describe(v) for v in outputs], self._constants
+        )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
 
 
@@ -176,8 +187,15 @@ def mobilenetv2(net: Net) -> list[Value]:
         return net.pointwise("Clip", y, net.constant(0), net.constant(6))
 
     x = unit(net.input, 32, 3, 2)
-    stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1),
-              (6, 160, 3, 2), (6, 320, 1, 1)]
+    stages = [
+        (1, 16, 1, 1),
+        (6, 24, 2, 2),
+        (6, 32, 3, 2),
+        (6, 64, 4, 2),
+        (6, 96, 3, 1),
+        (6, 160, 3, 2),
+        (6, 320, 1, 1),
+    ]
     for expansion, channels, blocks, stride in stages:
         for block in range(blocks):
             y = unit(x, x.channels * expansion, 1) if expansion > 1 else x

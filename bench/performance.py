@@ -34,7 +34,8 @@ def draw_chart(results: list[cycles.Result], path: Path) -> None:
     axes.spines[:].set_visible(False)
     figure.suptitle("Systile's cycles, as a share of a peer's with as many multipliers", weight="bold")
     figure.supxlabel(
-        "Systile: RTL simulation behind a model of DRAM. Measured peers: real DRAM and some host time.", size=9
+        "Systile: RTL simulation behind a model of DRAM. Measured peers: real DRAM and some host time.",
+        size=9,
     )
     with matplotlib.rc_context({"svg.hashsalt": "systile"}):
         figure.savefig(path, metadata={"Date": None})
@@ -47,7 +48,9 @@ def processor() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiny", type=Path, metavar="DIR", help="the MLPerf Tiny models, which are left out otherwise")
+    parser.add_argument(
+        "--tiny", type=Path, metavar="DIR", help="the MLPerf Tiny models, which are left out otherwise"
+    )
     parser.add_argument("--output", type=Path, default=ROOT / "docs", metavar="DIR", help="default: docs/")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -44,7 +44,9 @@ def speeds_table(results: list[Result], scratch: Path) -> str:
     for model, arch in [("resnet20v2", "pynq-z2"), ("resnet50", "kv260")]:
         run = next(r for r in results if (r.case.model, r.case.arch) == (model, arch))
         rate = run.cycles / run.simulator_cpu_seconds
-        rows.append([f"The simulator, {run.case.title} on `{arch}`", f"{round(rate, -3):,.0f} cycles a CPU second"])
+        rows.append(
+            [f"The simulator, {run.case.title} on `{arch}`", f"{round(rate, -3):,.0f} cycles a CPU second"]
+        )
 
     source, data, program = (scratch / f"resnet50.{end}" for end in ("onnx", "input.npy", "kv260.stp"))
     timed = measure("tools_bench", program).report
@@ -54,10 +56,15 @@ def speeds_table(results: list[Result], scratch: Path) -> str:
     warm = systile("estimate", source, "--arch", "kv260", tune_cache=cache)
     rows += [
         ["`ref`, ResNet-50 on `kv260`, without race checks", f"{1e3 * timed['refSeconds']:.1f} ms"],
-        [f"ONNX Runtime {onnxruntime.__version__}, the same network in int8",
-         f"{1e3 * peer:.1f} ms; `ref` takes {timed['refSeconds'] / peer:.1f} times as long"],
+        [
+            f"ONNX Runtime {onnxruntime.__version__}, the same network in int8",
+            f"{1e3 * peer:.1f} ms; `ref` takes {timed['refSeconds'] / peer:.1f} times as long",
+        ],
         ["Converting its 224 × 224 input and its output", f"{1e3 * timed['conversionSeconds']:.2f} ms"],
-        ["Compiling it, with an empty tune cache", f"{cold.seconds:.1f} s, {cold.peak_bytes // MEBIBYTE} MiB"],
+        [
+            "Compiling it, with an empty tune cache",
+            f"{cold.seconds:.1f} s, {cold.peak_bytes // MEBIBYTE} MiB",
+        ],
         ["Estimating it, with a warm one", f"{warm.seconds:.2f} s"],
     ]
     return table(["What", "Speed"], rows)
@@ -79,5 +86,12 @@ def scaling_table(scratch: Path) -> str:
         write_tower(blocks, size, model)
         np.save(data, np.random.default_rng(0).uniform(-1, 1, (1, 3, size, size)).astype(np.float32))
         done = systile("compile", model, "--arch", "kv260", "--calibrate", data, "-o", scratch / "tower.stp")
-        rows.append([str(2 * blocks + 1), f"{size} × {size}", f"{done.cpu_seconds:.1f}", str(done.peak_bytes // MEBIBYTE)])
+        rows.append(
+            [
+                str(2 * blocks + 1),
+                f"{size} × {size}",
+                f"{done.cpu_seconds:.1f}",
+                str(done.peak_bytes // MEBIBYTE),
+            ]
+        )
     return table([">Convolutions", "Pixels", ">CPU seconds", ">Peak MiB"], rows)

@@ -19,7 +19,7 @@ constexpr int64_t kUsualPieces = 4;
 /// A search skips tiles that would give this many times the instructions of the heuristic's.
 constexpr int64_t kMostInstructionGrowth = 4;
 /// So few instructions cost nothing to try.
-constexpr int64_t kFewInstructions = 24;
+constexpr int64_t kFewInstructions = 32;
 
 /// The size, at most `most`, that cuts `total` into the fewest and most equal parts.
 int64_t even_share(int64_t total, int64_t most) {
@@ -192,6 +192,11 @@ class Chooser {
     std::vector<Tiling> found{tile(m0, n0)};
     if (!is_matrix()) return found;
     found.push_back(tile(m0, n0, 4 * kUsualPieces));
+    // A layer that starts from DRAM cannot begin before its first piece of weights has followed its input.
+    for (int64_t pieces = 2; problem_.stages_input && pieces <= 2 * kUsualPieces; pieces *= 2) {
+      found.push_back(found[0]);
+      found.back().k0 = std::min(even_depth(n0, n0 * problem_.depth() / pieces), found[0].k0);
+    }
     const bool rereads =
         problem_.geometry.kernel_height > problem_.geometry.stride_y && m0 < problem_.pixels();
     if (problem_.stages_input && rereads) {
