@@ -15,12 +15,10 @@ build_packages=(
   libonnx-dev
   libprotobuf-dev
   libstb-dev
-  libxrt-dev
   make
   ninja-build
   nlohmann-json3-dev
   protobuf-compiler
-  uuid-dev
   verilator
   zlib1g-dev
 )
@@ -28,8 +26,15 @@ build_packages=(
 # What only the tests and the linters need.
 test_packages=(
   device-tree-compiler
+  libxrt-dev
   python3
   tcl
+  uuid-dev
+)
+sanitizer_packages=(
+  clang-14
+  libclang-rt-14-dev
+  llvm-14
 )
 lint_packages=(
   git
@@ -42,6 +47,19 @@ lint_requirements=(
   numpy
   onnx
   ruff==0.17.8
+)
+# What the Python module and its tests need, from Debian and from PyPI.
+python_packages=(
+  python3-dev
+  python3-venv
+)
+python_requirements=(
+  nanobind==3.1.0
+  numpy
+  onnx
+  onnxruntime
+  pytest
+  scikit-build-core
 )
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -93,6 +111,14 @@ build() {
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
 }
 
+# Builds the named targets with the preset `address` or `thread`, in the folder of that name in build/.
+build_sanitized() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  say "Building in $PWD/build/$1"
+  cmake --build "build/$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}" >&2
+}
+
 # Prints the folder for downloaded tools and the linters' results, which all checkouts share.
 tools_folder() {
   echo "${SYSTILE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/systile}/tools"
@@ -111,4 +137,14 @@ python_environment() {
       touch "$folder/complete"
   ) 9>"$folder.lock" >&2 || die "could not install $*"
   echo "$folder"
+}
+
+# Adds the Python module to build/, and prints the folder of the environment that it is built for.
+configure_python() {
+  local environment
+  install_packages "${python_packages[@]}"
+  environment=$(python_environment "${python_requirements[@]}") || exit
+  cmake --preset default --log-level=WARNING -DSYSTILE_PYTHON=ON "-DPython_EXECUTABLE=$environment/bin/python" \
+    >/dev/null || exit
+  echo "$environment"
 }

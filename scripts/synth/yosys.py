@@ -1,10 +1,20 @@
 """Runs Yosys on the RTL."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools import ROOT, find_yosys, run
+from tools import ROOT, Failure, find_yosys, run
+
+# Yosys 0.69 reads ~8'(x) as (~8)'(x), without a warning. A binary operator has a space after it.
+UNARY_BEFORE_CAST = re.compile(r"[~!&|^-](\w+|\([^()]*\))'\(")
+
+
+def refuse_misread_casts(source: Path) -> None:
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        if UNARY_BEFORE_CAST.search(line.partition("//")[0]):
+            raise Failure(f"{source}:{number}: Yosys misreads an operator before a cast; write ~(8'(x))")
 
 
 def copy_sources(top: Path, folder: Path) -> list[str]:
@@ -14,6 +24,7 @@ def copy_sources(top: Path, folder: Path) -> list[str]:
     shutil.rmtree(folder / "rtl", ignore_errors=True)
     (folder / "rtl").mkdir(parents=True)
     for source in sources:
+        refuse_misread_casts(source)
         shutil.copy(source, folder / "rtl")
     return [f"rtl/{source.name}" for source in sources]
 
@@ -22,7 +33,7 @@ def synthesize(top: Path, parameters: dict[str, int], commands: Sequence[str], f
     """Elaborates the module in `top` and runs `commands`. The folder keeps the script and its log."""
     settings = " ".join(f"-chparam {name} {value}" for name, value in parameters.items())
     script = [
-        # Yosys only warns when it has read a width or a name differently from Verilator.
+        # Yosys only warns where it may have read a width or a name differently from Verilator.
         'logger -werror "Resizing cell port" -werror "implicitly declared" -werror "out of bounds"',
         f"read_verilog -sv -defer {' '.join(copy_sources(top, folder))}",
         f"hierarchy -top {top.stem} {settings}",

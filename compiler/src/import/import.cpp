@@ -7,6 +7,7 @@
 #include "import/source.h"
 #include "import/tflite/converters.h"
 #include "passes/passes.h"
+#include "passes/workload.h"
 
 namespace systile {
 namespace {
@@ -64,6 +65,7 @@ Graph convert(SourceModel model, const std::string& source, const ImportOptions&
     propagate_grids(graph);
     remove_identities(graph);
     remove_unused(graph);
+    check_workload(graph);
   });
   return std::move(graph);
 }
@@ -97,6 +99,14 @@ std::vector<InputDescription> describe_inputs(const std::filesystem::path& path)
 
 std::vector<InputDescription> describe_inputs(std::span<const std::byte> bytes, const std::string& source) {
   return read(bytes, source, Reading::InputsOnly).inputs;
+}
+
+std::vector<InputDescription> describe_outputs(const std::filesystem::path& path) {
+  return read(path, Reading::InputsAndOutputs).outputs;
+}
+
+std::vector<InputDescription> describe_outputs(std::span<const std::byte> bytes, const std::string& source) {
+  return read(bytes, source, Reading::InputsAndOutputs).outputs;
 }
 
 }  // namespace systile

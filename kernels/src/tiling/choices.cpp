@@ -13,12 +13,13 @@ using Kind = Problem::Kind;
 constexpr int64_t kUsualGroups = 4;
 /// A tile of work for the lanes lasts about this many cycles, so that the next layer can start on it early.
 constexpr int64_t kUsualLaneSteps = 2048;
-/// The heuristic's weights and parameters cycle through their memories in this many pieces.
+/// The heuristic cuts a layer, and the memories of weights and parameters, into at least this many pieces, so
+/// that loading one overlaps work on another.
 constexpr int64_t kUsualPieces = 4;
 /// A search skips tiles that would give this many times the instructions of the heuristic's.
 constexpr int64_t kMostInstructionGrowth = 4;
 /// So few instructions cost nothing to try.
-constexpr int64_t kFewInstructions = 24;
+constexpr int64_t kFewInstructions = 32;
 
 /// The size, at most `most`, that cuts `total` into the fewest and most equal parts.
 int64_t even_share(int64_t total, int64_t most) {
@@ -144,7 +145,8 @@ class Chooser {
     const int64_t rows = architecture_.accumulator_rows;
     const int64_t wanted = std::max({rows / std::min(most, kUsualGroups), paying, 2 * architecture_.rows});
     const int64_t m0 = even_pixels(std::min(wanted, rows));
-    return tile(m0, even_share(groups_, std::min(most, rows / m0)));
+    const int64_t by_overlap = groups_ / ceil_div(kUsualPieces, ceil_div(problem_.pixels(), m0));
+    return tile(m0, even_share(groups_, std::min({most, rows / m0, by_overlap})));
   }
 
   /// False once there is nothing left to halve. Tiles of a few pixels leave the array idle, and so are not
@@ -190,6 +192,11 @@ class Chooser {
     std::vector<Tiling> found{tile(m0, n0)};
     if (!is_matrix()) return found;
     found.push_back(tile(m0, n0, 4 * kUsualPieces));
+    // A layer that starts from DRAM cannot begin before its first piece of weights has followed its input.
+    for (int64_t pieces = 2; problem_.stages_input && pieces <= 2 * kUsualPieces; pieces *= 2) {
+      found.push_back(found[0]);
+      found.back().k0 = std::min(even_depth(n0, n0 * problem_.depth() / pieces), found[0].k0);
+    }
     const bool rereads =
         problem_.geometry.kernel_height > problem_.geometry.stride_y && m0 < problem_.pixels();
     if (problem_.stages_input && rereads) {

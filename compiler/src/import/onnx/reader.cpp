@@ -1,5 +1,6 @@
 // With flatten.cpp, the only file that sees ONNX's protobuf classes.
 
+#include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
 #include <systile/host/operators.h>
 #include <systile/isa/error.h>
@@ -16,6 +17,41 @@ namespace {
 
 using onnx::AttributeProto;
 using onnx::TensorProto;
+
+/// Two bytes in a file can make the parser allocate a message of hundreds.
+constexpr int64_t kMaxParts = int64_t{1} << 22;
+
+/// Counts the messages, names and lists in a message without building them. False if it is damaged.
+bool count_parts(google::protobuf::io::CodedInputStream& input, const google::protobuf::Descriptor& type,
+                 int64_t& parts) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  while (const uint32_t tag = input.ReadTag()) {
+    const auto* field = type.FindFieldByNumber(Wire::GetTagFieldNumber(tag));
+    const bool is_delimited = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+    if ((is_delimited || field == nullptr) && ++parts > kMaxParts)
+      fail("the model has more than the limit of {} nodes, names and attributes in all", kMaxParts);
+    if (!is_delimited || field == nullptr || field->message_type() == nullptr) {
+      if (!Wire::SkipField(&input, tag)) return false;
+      continue;
+    }
+    int length = 0;
+    if (!input.ReadVarintSizeAsInt(&length)) return false;
+    const auto [limit, depth_left] = input.IncrementRecursionDepthAndPushLimit(length);
+    if (depth_left < 0 || !count_parts(input, *field->message_type(), parts) ||
+        !input.DecrementRecursionDepthAndPopLimit(limit)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool parse_model(std::span<const std::byte> bytes, onnx::ModelProto& proto) {
+  const auto size = static_cast<int>(bytes.size());
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()), size);
+  int64_t parts = 0;
+  return count_parts(input, *onnx::ModelProto::descriptor(), parts) &&
+         proto.ParseFromArray(bytes.data(), size);
+}
 
 template <typename Field>
 Tensor from_field(const Field& field, DType field_type, const Shape& shape) {
@@ -125,20 +161,33 @@ void read_node(onnx::NodeProto& proto, TensorReader& tensors, SourceModel& model
   model.graph.nodes.push_back(std::move(node));
 }
 
-InputDescription read_input(const onnx::ValueInfoProto& proto) {
-  InputDescription input;
-  input.name = proto.name();
-  const onnx::TypeProto::Tensor& tensor = proto.type().tensor_type();
-  in_context(fmt::format("input '{}'", input.name), [&] {
-    require(proto.type().has_tensor_type(), "only tensors are supported, not sequences, maps or optionals");
-    input.type = host::dtype_of_onnx(tensor.elem_type());
-  });
-  input.has_shape = tensor.has_shape();
-  for (const auto& dimension : tensor.shape().dim()) {
-    input.shape.push_back(dimension.has_dim_value() && dimension.dim_value() >= 0 ? dimension.dim_value()
+/// All but the type.
+InputDescription read_description(const onnx::ValueInfoProto& proto) {
+  InputDescription value;
+  value.name = proto.name();
+  value.has_shape = proto.type().tensor_type().has_shape();
+  for (const auto& dimension : proto.type().tensor_type().shape().dim()) {
+    value.shape.push_back(dimension.has_dim_value() && dimension.dim_value() >= 0 ? dimension.dim_value()
                                                                                   : -1);
   }
+  return value;
+}
+
+InputDescription read_input(const onnx::ValueInfoProto& proto) {
+  InputDescription input = read_description(proto);
+  in_context(fmt::format("input '{}'", input.name), [&] {
+    require(proto.type().has_tensor_type(), "only tensors are supported, not sequences, maps or optionals");
+    input.type = host::dtype_of_onnx(proto.type().tensor_type().elem_type());
+  });
   return input;
+}
+
+InputDescription read_output(const onnx::ValueInfoProto& proto) {
+  InputDescription output = read_description(proto);
+  const int32_t type = proto.type().tensor_type().elem_type();
+  if (type != TensorProto::UNDEFINED)
+    in_context(fmt::format("output '{}'", output.name), [&] { output.type = host::dtype_of_onnx(type); });
+  return output;
 }
 
 std::vector<InputDescription> read_inputs(const onnx::GraphProto& graph) {
@@ -192,15 +241,17 @@ int64_t onnx_type_number(const std::string& name) {
 SourceModel read_onnx(std::span<const std::byte> bytes, const std::optional<std::filesystem::path>& folder,
                       Reading reading) {
   onnx::ModelProto proto;
-  require(proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) && proto.has_graph(),
-          "not an ONNX or TFLite model, or a truncated one");
+  require(parse_model(bytes, proto) && proto.has_graph(), "not an ONNX or TFLite model, or a truncated one");
   onnx::GraphProto& graph = *proto.mutable_graph();
   require(graph.node_size() <= kMaxModelNodes, "the model has {} nodes; the limit is {}", graph.node_size(),
           kMaxModelNodes);
   SourceModel model;
   model.opset = read_opset(proto);
   model.inputs = read_inputs(graph);
-  if (reading == Reading::InputsOnly) return model;
+  if (reading == Reading::InputsAndOutputs) {
+    for (const onnx::ValueInfoProto& output : graph.output()) model.outputs.push_back(read_output(output));
+  }
+  if (reading != Reading::Everything) return model;
 
   flatten(proto);
   TensorReader tensors(folder);
@@ -208,10 +259,8 @@ SourceModel read_onnx(std::span<const std::byte> bytes, const std::optional<std:
   for (onnx::NodeProto& node : *graph.mutable_node()) read_node(node, tensors, model);
   for (const onnx::ValueInfoProto& output : graph.output()) {
     model.graph.outputs.push_back(output.name());
-    const int32_t type = output.type().tensor_type().elem_type();
-    if (type == TensorProto::UNDEFINED) continue;
-    in_context(fmt::format("output '{}'", output.name()),
-               [&] { model.output_types[output.name()] = host::dtype_of_onnx(type); });
+    if (output.type().tensor_type().elem_type() != TensorProto::UNDEFINED)
+      model.output_types[output.name()] = read_output(output).type;
   }
   return model;
 }

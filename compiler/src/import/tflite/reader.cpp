@@ -1,6 +1,7 @@
 #include <systile/isa/error.h>
 
 #include <algorithm>
+#include <set>
 
 #include "import/source.h"
 #include "import/tflite/options.h"
@@ -48,8 +49,11 @@ class Reader {
     require(nodes <= kMaxModelNodes, "the model has {} nodes; the limit is {}", nodes, kMaxModelNodes);
     // The ends are named first, so that they keep their names if others clash with them.
     const Integers inputs = widened(graph_.inputs());
-    for (const int64_t index : inputs) read_input(index);
-    if (reading == Reading::InputsOnly) return std::move(model_);
+    for (const int64_t index : inputs) describe(index, model_.inputs);
+    if (reading == Reading::InputsAndOutputs) {
+      for (const int64_t index : widened(graph_.outputs())) describe(index, model_.outputs);
+    }
+    if (reading != Reading::Everything) return std::move(model_);
 
     for (const int64_t index : widened(graph_.outputs())) {
       model_.graph.outputs.push_back(name_of_tensor(index));
@@ -59,8 +63,9 @@ class Reader {
     }
     for (uint32_t i = 0; i < nodes; ++i) read_node(*graph_.operators()->Get(i));
     for (const auto& entry : names_) with_tensor(entry.first, [&](auto&, auto& tensor) { announce(tensor); });
+    const std::set<int64_t> input_set(inputs.begin(), inputs.end());
     for (const auto& entry : names_) {
-      const bool is_input = std::count(inputs.begin(), inputs.end(), entry.first) > 0;
+      const bool is_input = input_set.contains(entry.first);
       with_tensor(entry.first, [&](auto& name, auto& tensor) { read_tensor(name, tensor, is_input); });
     }
     return std::move(model_);
@@ -90,12 +95,12 @@ class Reader {
     in_context(fmt::format("tensor '{}'", name), [&] { action(name, *graph_.tensors()->Get(index)); });
   }
 
-  void read_input(int64_t index) {
+  void describe(int64_t index, std::vector<InputDescription>& descriptions) {
     with_tensor(index, [&](const std::string& name, const tflite::Tensor& tensor) {
       Shape shape =
           shape_of(size_or_zero(tensor.shape_signature()) > 0 ? tensor.shape_signature() : tensor.shape());
       for (int64_t& extent : shape) extent = std::max<int64_t>(extent, -1);
-      model_.inputs.push_back({name, type_of(tensor), shape, true});
+      descriptions.push_back({name, type_of(tensor), shape, true});
     });
   }
 
