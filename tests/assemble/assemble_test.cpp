@@ -2,6 +2,7 @@
 #include <systile/compiler/assemble.h>
 #include <systile/compiler/cost_model.h>
 #include <systile/driver/runner.h>
+#include <systile/kernels/conv_kernel.h>
 #include <systile/kernels/widen.h>
 
 #include <set>
@@ -203,6 +204,21 @@ TEST(Stats, NoLayerIsChargedLessThanItsTimeOnTheArray) {
   const Architecture architecture = int8_square();
   for (const LayerStats& layer : assemble(residual_chain(architecture, 22, 3).network, architecture).layers)
     EXPECT_GE(layer.cycles, 22 * 22 * 2) << layer.name;
+}
+
+TEST(Kernel, TuningOverlapsLoadsWithStores) {
+  Queue queue(load_architecture("kv260"));
+  const QueueTensor& input = queue.input("x", {DType::Int8, {1, 14, 14, 256}});
+  QueueTensor& output = queue.tensor({.quantization = {{64}}});
+  DirectConvKernel kernel;
+  kernel.configure(input, queue.constant({DType::Int8, {256, 3, 3, 1}}), nullptr, output,
+                   {.padding = {1, 1, 1, 1}, .groups = 256});
+  kernel.tune(estimate_cycles);
+  kernel.run(kernel.window(), queue);
+  const Program program = queue.finish();
+  const std::vector<uint64_t>& code = std::get<AcceleratorSegment>(program.segments[0]).code;
+  const int64_t taps = 14 * 14 * 9 * 256 / 64;
+  EXPECT_LT(estimate_timeline(isa::decode(code), program.architecture).cycles, taps * 13 / 10);
 }
 
 TEST(Widen, OnlyWhereItFillsIdleColumns) {

@@ -1,3 +1,4 @@
+#include <systile/isa/device.h>
 #include <systile/kernels/kernel.h>
 
 #include <algorithm>
@@ -145,11 +146,16 @@ void Kernel::tune(const TilingCost& cost) {
   if (!setup().tiling) return;
   const Draft draft(*this, window());
   const Operation& operation = draft.first_tiled();
+  // An output that seemed to share its input's place would make each load wait for the store before it.
+  const std::span<const kernels::Placement> unplaced = draft.site().placements;
+  std::vector<kernels::Placement> placements(unplaced.begin(), unplaced.end());
+  placements[kernels::output_of(operation).buffer].offset = kMaxBufferBytes;
+  const kernels::Site site{draft.site().architecture, placements, draft.site().scratch};
   std::optional<int64_t> least;
-  for (const Tiling& candidate : kernels::candidate_tilings(operation, draft.site())) {
+  for (const Tiling& candidate : kernels::candidate_tilings(operation, site)) {
     const Tiling tiling = expressible(candidate);
-    if (!kernels::validate(operation, tiling, draft.site())) continue;
-    const int64_t cycles = cost(operation, tiling, draft.site());
+    if (!kernels::validate(operation, tiling, site)) continue;
+    const int64_t cycles = cost(operation, tiling, site);
     if (least && cycles >= *least) continue;
     least = cycles;
     setup_->tiling = tiling;

@@ -51,8 +51,11 @@ class Chooser {
 
   std::vector<Tiling> candidates() const {
     std::vector<Tiling> found{heuristic()};
-    const int64_t most =
-        std::max(kMostInstructionGrowth * instructions(plan_of(found[0]).value_or(Plan{})), kFewInstructions);
+    // Small tiles shorten a layer's first load and last store. Between layers on chip, neighbours hide those.
+    const int64_t usual = instructions(plan_of(found[0]).value_or(Plan{}));
+    const int64_t most = problem_.stages_input || problem_.stages_output
+                             ? std::max(kMostInstructionGrowth * usual, kFewInstructions)
+                             : 2 * usual;
     const auto consider = [&](const Tiling& tiling) {
       const std::optional<Plan> plan = plan_of(tiling);
       if (plan && instructions(*plan) <= most && std::find(found.begin(), found.end(), tiling) == found.end())
