@@ -1,57 +1,25 @@
 // Random programs: ref's fast loops against its plain ones, and the RTL against ref.
-//   SYSTILE_RANDOM_PROGRAMS  how many for each architecture     SYSTILE_RANDOM_SEED   the first seed
-//   SYSTILE_RANDOM_ARCH      one more preset or file to test on
+// SYSTILE_RANDOM_ARCH names one more preset or file to test on.
 
 #include <gtest/gtest.h>
 #include <systile/driver/devices.h>
 
-#include "support/architectures.h"
-#include "support/random_program.h"
+#include "support/random_check.h"
 
 namespace systile::test {
 namespace {
 
 constexpr int64_t kSteps = 40;
 
-int64_t number_from_environment(const char* name, int64_t fallback) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoll(text) : fallback;
-}
-
-Interval seeds(int64_t count) {
-  return Interval::sized(number_from_environment("SYSTILE_RANDOM_SEED", 1),
-                         number_from_environment("SYSTILE_RANDOM_PROGRAMS", count));
-}
-
-/// Empty if the two devices agree on the program.
-std::string difference(const RandomProgram& program, Device& expected, Device& actual) {
-  const std::vector<uint64_t> code = isa::encode(program.instructions);
-  std::vector<std::byte> wanted = program.variables;
-  std::vector<std::byte> got = program.variables;
-  const int64_t saturated = run_code(expected, code, program.constants, wanted).saturated;
-  try {
-    const DeviceReport report = run_code(actual, code, program.constants, got, {.cycles = 2'000'000});
-    const auto [left, right] = std::mismatch(wanted.begin(), wanted.end(), got.begin());
-    if (left != wanted.end()) {
-      return fmt::format("byte {} is {:#04x}, not {:#04x}", left - wanted.begin(), static_cast<int>(*right),
-                         static_cast<int>(*left));
-    }
-    return report.saturated == saturated ? ""
-                                         : fmt::format("{} saturated, not {}", report.saturated, saturated);
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
 /// On a difference, shows the end of the shortest beginning of the program that has one.
 testing::AssertionResult agree(const Architecture& architecture, int64_t seed, Device& expected,
-                               Device& actual) {
-  const std::string whole = difference(random_program(architecture, seed, kSteps), expected, actual);
+                               Device& actual, int64_t guard = 0) {
+  const std::string whole = difference(random_program(architecture, seed, kSteps), expected, actual, guard);
   if (whole.empty()) return testing::AssertionSuccess();
   auto failure = testing::AssertionFailure() << "seed " << seed << ": " << whole;
   for (int64_t steps = 0; steps <= kSteps; ++steps) {
     const RandomProgram program = random_program(architecture, seed, steps);
-    const std::string found = difference(program, expected, actual);
+    const std::string found = difference(program, expected, actual, guard);
     if (found.empty()) continue;
     failure << "\nafter " << steps << " steps: " << found;
     const size_t count = program.instructions.size();
@@ -104,11 +72,15 @@ TEST_P(RandomOnRtl, MatchesRef) {
           .seed = static_cast<uint64_t>(seed), .random_stalls = seed % 8 != 1, .random_state = true};
       rtl = open_device("rtl", GetParam(), {.rtl = options});
     }
-    ASSERT_TRUE(agree(GetParam(), seed, *ref, *rtl));
+    // Without guards, even a stray read fails, because the simulator's memory has nothing there.
+    ASSERT_TRUE(agree(GetParam(), seed, *ref, *rtl, seed % 3 == 0 ? isa::kBufferAlignment : 0));
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomOnRtl, testing::ValuesIn(with_extra(small_architectures())), name_of_case);
+INSTANTIATE_TEST_SUITE_P(, RandomOnRtl,
+                         testing::ValuesIn(with_extra({int8_square(), int16_square(), int8_tall(),
+                                                       int8_wide(), int16_wide_port()})),
+                         name_of_case);
 
 }  // namespace
 }  // namespace systile::test

@@ -24,8 +24,10 @@ class ProgramGenerator {
  public:
   ProgramGenerator(const Architecture& architecture, uint64_t seed)
       : a_(architecture), lane_(isa::lane_format(a_.format)), r_(seed), queue_(a_) {
-    activations_ =
-        working_set(a_.activation_elements(), std::max<int64_t>(16384, 512 * a_.columns), a_.bank_elements());
+    // Most programs keep to a small stretch, where their instructions meet more often.
+    const int64_t stretch =
+        std::max<int64_t>(4096, 256 * std::max(a_.rows, a_.columns)) * (r_.chance(20) ? 4 : 1);
+    activations_ = working_set(a_.activation_elements(), stretch, a_.bank_elements());
     weight_rows_ = working_set(a_.weight_rows, 512, 512);
     parameter_rows_ = working_set(a_.parameter_rows, 512, 512);
     scratch_ = {0, activations_.size()};
