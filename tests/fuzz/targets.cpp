@@ -9,6 +9,7 @@
 #include <systile/host/tensor_io.h>
 #include <systile/isa/bytes.h>
 #include <systile/isa/file.h>
+#include <systile/isa/tensil.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -189,7 +190,10 @@ Files tensor_seeds() {
 
 bool accepts_architecture(std::string_view bytes) {
   Architecture architecture;
-  if (!is_read([&] { architecture = parse_architecture(bytes, kSource); })) return false;
+  if (!is_read([&] { architecture = parse_architecture(bytes, kSource); }) &&
+      !is_read([&] { architecture = parse_tensil_architecture(bytes, kSource).architecture; })) {
+    return false;
+  }
   ensure(parse_architecture(to_json(architecture), kSource) == architecture,
          "an architecture changed on being saved");
   rtl_parameters(architecture);
@@ -197,7 +201,10 @@ bool accepts_architecture(std::string_view bytes) {
 }
 
 Files architecture_seeds() {
-  return files_in("isa/presets", ".json") + Files{R"({"extends": "KV260", "rows": 8})"};
+  return files_in("isa/presets", ".json") +
+         Files{
+             R"({"extends": "KV260", "rows": 8})",
+             R"({"data_type": "FP16BP8", "array_size": 8, "local_depth": 8192, "accumulator_depth": 2048})"};
 }
 
 /// Each entry is offered to one convolution, as if the key were that convolution's.
