@@ -33,8 +33,12 @@ Case at_three_points(const std::string& op, const Numbers& values, const Attribu
 Cases one_input_cases() {
   return {
       at_three_points("Abs", {2, 0, 1}),
+      at_three_points("Acos", {NAN, 1.570796, 0}),
+      at_three_points("Asin", {NAN, 0, 1.570796}),
+      at_three_points("Atan", {-1.107149, 0, 0.785398}),
       at_three_points("Celu", {-1.264241, 0, 1}, {{"alpha", 2.0F}}),
       at_three_points("Cos", {-0.416147, 1, 0.540302}),
+      at_three_points("Cosh", {3.762196, 1, 1.543081}),
       at_three_points("Elu", {-0.864665, 0, 1}),
       at_three_points("Erf", {-0.995322, 0, 0.842701}),
       at_three_points("Exp", {0.135335, 1, 2.718282}),
@@ -53,9 +57,11 @@ Cases one_input_cases() {
       at_three_points("Sigmoid", {0.119203, 0.5, 0.731059}),
       at_three_points("Sign", {-1, 0, 1}),
       at_three_points("Sin", {-0.909297, 0, 0.841471}),
+      at_three_points("Sinh", {-3.626860, 0, 1.175201}),
       at_three_points("Softplus", {0.126928, 0.693147, 1.313262}),
       at_three_points("Softsign", {-0.666667, 0, 0.5}),
       at_three_points("Swish", {-0.238406, 0, 0.731059}),
+      at_three_points("Tan", {2.185040, 0, 1.557408}),
       at_three_points("Tanh", {-0.964028, 0, 0.761594}),
       at_three_points("ThresholdedRelu", {0, 0, 1}, {{"alpha", 0.5F}}),
       {"Softplus", {}, {floats({1000, -1000})}, {floats({1000, 0})}},
@@ -69,6 +75,11 @@ Cases one_input_cases() {
       {"Clip", {}, {floats({-9, 7, NAN}), kNone, floats({}, {6})}, {floats({-9, 6, NAN})}},
       {"Clip", {}, {ints({-9, INT64_MAX}), ints({}, {0})}, {ints({0, INT64_MAX})}},
       {"Cast", {{"to", 6}}, {floats({-1.9, 2.9})}, {i32({2}, {-1, 2})}},
+      {"IsInf", {{"detect_negative", 0}}, {floats({-kInf, NAN, kInf})}, {flags({0, 0, 1})}},
+      {"DynamicQuantizeLinear",
+       {},
+       {floats({-1, 0, 1.55})},
+       {u8({3}, {0, 100, 255}), floats({}, {0.01}), u8({}, {100})}},
       {"IsNaN", {}, {floats({NAN, kInf})}, {flags({1, 0})}},
       {"Not", {}, {flags({1, 0})}, {flags({0, 1})}},
   };
@@ -259,10 +270,41 @@ Cases layout_cases() {
   };
 }
 
+Cases normalisation_cases() {
+  return {
+      {"GroupNormalization",
+       {{"num_groups", 1}, {"epsilon", 0.0F}},
+       {floats({1, 2, 1}, {1, 3}), floats({2, 3}), floats({1, 0})},
+       {floats({1, 2, 1}, {-1, 3})}},
+      {"LRN",
+       {{"size", 3}, {"alpha", 3.0F}, {"beta", 1.0F}},
+       {floats({1, 3, 1, 1}, {1, 2, 3})},
+       {floats({1, 3, 1, 1}, {1.0 / 6, 2.0 / 15, 3.0 / 14})}},
+      {"LpNormalization", {}, {floats({3, -4})}, {floats({0.6, -0.8})}},
+      {"LpNormalization", {{"p", 1}}, {floats({1, -3})}, {floats({0.25, -0.75})}},
+      {"RMSNormalization",
+       {{"epsilon", 0.0F}},
+       {floats({3, 4}), floats({1, 2})},
+       {floats({0.848528, 2.262742})}},
+  };
+}
+
+Cases scattered_cases() {
+  const Tensor square = floats({2, 2}, {1, 2, 3, 4});
+  return {
+      {"GatherND", {}, {square, ints({2, 2}, {1, 0, 0, -1})}, {floats({3, 2})}},
+      {"OneHot", {}, {ints({1, -1}), ints({}, {3}), floats({5, 7})}, {floats({2, 3}, {5, 7, 5, 5, 5, 7})}},
+      {"ScatterElements", {}, {floats({1, 2, 3}), ints({2, -3}), floats({7, 8})}, {floats({8, 2, 7})}},
+      {"ScatterND", {}, {square, ints({1, 1}, {1}), floats({1, 2}, {8, 9})}, {floats({2, 2}, {1, 2, 8, 9})}},
+      {"Trilu", {}, {square, ints({}, {1})}, {floats({2, 2}, {0, 2, 0, 0})}},
+      {"Trilu", {{"upper", 0}}, {square}, {floats({2, 2}, {1, 0, 3, 4})}},
+  };
+}
+
 TEST(HostOperators, EachGivesTheValuesOfItsDefinition) {
   std::set<std::string, std::less<>> covered;
-  for (const auto family :
-       {one_input_cases, broadcasting_cases, product_and_pool_cases, statistics_cases, layout_cases}) {
+  for (const auto family : {one_input_cases, broadcasting_cases, product_and_pool_cases, statistics_cases,
+                            layout_cases, normalisation_cases, scattered_cases}) {
     for (const Case& example : family()) {
       SCOPED_TRACE(example.op);
       const auto outputs =
