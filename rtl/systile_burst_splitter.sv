@@ -67,14 +67,17 @@ module systile_burst_splitter #(
   logic [21:0] length_m1_q;
   logic [32:0] measured_end_q;
   logic [31:0] checked_end_q;
-  wire [31:0] size = measured_q.buffer == systile_isa_pkg::BUFFER_CONSTANTS ? constants_size_i : variables_size_i;
+
+  function automatic logic [31:0] size_of(input logic [1:0] buffer);
+    size_of = buffer == systile_isa_pkg::BUFFER_CONSTANTS ? constants_size_i : variables_size_i;
+  endfunction
 
   always_ff @(posedge clk_i) begin
     if (forward) begin
       valid_q <= {valid_q[1:0], decoded_q};
       checked_q <= measured_q;
       checked_end_q <= measured_end_q[31:0];
-      outside_o <= valid_q[1] && measured_end_q >= {1'b0, size};
+      outside_o <= valid_q[1] && measured_end_q >= {1'b0, size_of(measured_q.buffer)};
 
       measured_q <= begun_q;
       measured_q.chip <= begun_q.chip - 24'(begun_q.start[LOW_BITS-1:0]);
@@ -121,6 +124,20 @@ module systile_burst_splitter #(
   systile_skid #(.BITS($bits(burst))) u_burst (
       .clk_i, .rst_i, .valid_i(splitting_q), .ready_o(burst_ready), .data_i(burst),
       .valid_o(burst_valid_o), .ready_i(burst_ready_i), .data_o(burst_o));
+
+`ifndef SYNTHESIS
+  always_ff @(posedge clk_i) begin
+    if (!rst_i && valid_q[1]) measured_run_goes_upwards : assert (33'(measured_q.start) <= measured_end_q);
+    if (!rst_i && valid_q[2] && !outside_o) begin
+      checked_run_is_inside : assert (checked_q.start <= checked_end_q && checked_end_q < size_of(checked_q.buffer));
+    end
+    if (!rst_i && splitting_q) begin
+      rest_of_run_is_inside : assert (rest_q.start <= end_q && end_q < size_of(rest_q.buffer));
+      burst_is_inside : assert (33'(burst.block) + 33'(burst.last) < 33'(size_of(burst.buffer)));
+      burst_is_in_one_block : assert (burst.first <= burst.last && 32'(burst.last) <= LOW_MASK);
+    end
+  end
+`endif
 endmodule
 
 `default_nettype wire

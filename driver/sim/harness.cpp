@@ -13,6 +13,9 @@
 #if VM_TRACE
 #include <verilated_fst_c.h>
 #endif
+#if VM_COVERAGE
+#include <verilated_cov.h>
+#endif
 
 using systile::sim::Memory;
 using systile::sim::Violation;
@@ -75,6 +78,16 @@ struct SystileCard {
     open_waves();
     reset();
   }
+
+#if VM_COVERAGE
+  ~SystileCard() {
+    const char* folder = std::getenv("SYSTILE_COVERAGE_DIR");
+    std::random_device name;
+    if (folder == nullptr) return;
+    const std::string path = folder + ("/" + std::to_string(name()) + "-" + std::to_string(name()) + ".dat");
+    context_.coveragep()->write(path.c_str());
+  }
+#endif
 
   void select() { Verilated::threadContextp(&context_); }
   Memory& memory() { return memory_; }

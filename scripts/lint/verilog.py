@@ -49,4 +49,15 @@ def verilator_checks() -> list[Check]:
         command = verilator_command(preset, "--lint-only", "-Wall")
         key = digest([version_of("verilator"), *command])
         checks.append(Check(f"verilator {preset.stem}", functools.partial(list, command), key))
-    return checks
+    return checks + [wrapper_check(path) for path in wrappers()]
+
+
+def wrappers() -> list[Path]:
+    """The modules that proofs and timing runs put around the RTL."""
+    return sorted([*ROOT.glob("tests/formal/*.sv"), *ROOT.glob("scripts/synth/*.sv")])
+
+
+def wrapper_check(path: Path) -> Check:
+    options = ["--lint-only", "-Wall", "--top-module", path.stem]
+    command: list[str | Path] = ["verilator", *options, *rtl_sources(), path]
+    return Check(f"verilator {path.stem}", command.copy, digest([version_of("verilator"), *command]))

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 #include <systile/isa/error.h>
 #include <unistd.h>
@@ -136,16 +135,5 @@ ScratchFolder::~ScratchFolder() {
   for (int attempt = 0; attempt < 3 && (attempt == 0 || error); ++attempt) fs::remove_all(path_, error);
   pthread_sigmask(SIG_SETMASK, &previous_signals_, nullptr);
 }
-
-FileLock::FileLock(const fs::path& path)
-    : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0)
-    fail("{}: cannot write it: {}; set SYSTILE_CACHE_DIR to a folder that can be written", path.string(),
-         last_error());
-  while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
-  }
-}
-
-FileLock::~FileLock() { ::close(descriptor_); }
 
 }  // namespace systile::driver

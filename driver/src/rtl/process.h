@@ -39,16 +39,4 @@ class ScratchFolder {
   sigset_t previous_signals_{};
 };
 
-/// Waits until no other thread or process holds the file, where the file system has locks. Death releases it.
-class FileLock {
- public:
-  explicit FileLock(const std::filesystem::path& path);
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock();
-
- private:
-  int descriptor_;
-};
-
 }  // namespace systile::driver

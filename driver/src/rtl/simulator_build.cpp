@@ -90,6 +90,7 @@ Recipe recipe_for(const Architecture& architecture, bool waves) {
       "shared_code.vlt", "harness.cpp"}};
   // clang-format on
   if (waves) recipe.arguments.insert(recipe.arguments.end(), {"--trace-fst", "--trace-structs"});
+  if (path_from_environment("SYSTILE_COVERAGE_DIR")) recipe.arguments.emplace_back("--coverage-line");
   for (const auto& [name, value] : rtl_parameters(architecture))
     recipe.arguments.push_back(fmt::format("-G{}={}", name, value));
   for (const SourceFile& file : recipe.files) recipe.arguments.push_back(file.name);
@@ -190,14 +191,6 @@ std::vector<SourceFile> rtl_sources() {
   return sources;
 }
 
-fs::path cache_directory() {
-  if (const auto folder = path_from_environment("SYSTILE_CACHE_DIR")) return fs::absolute(*folder);
-  if (const auto xdg = path_from_environment("XDG_CACHE_HOME"); xdg && xdg->is_absolute())
-    return *xdg / "systile";
-  if (const auto home = path_from_environment("HOME")) return *home / ".cache" / "systile";
-  fail("there is no folder for caches, because HOME is not set; set SYSTILE_CACHE_DIR");
-}
-
 fs::path find_simulator(const Architecture& architecture, bool waves, const Notice& notice) {
   validate(architecture);
   const Recipe recipe = recipe_for(architecture, waves);
@@ -205,7 +198,7 @@ fs::path find_simulator(const Architecture& architecture, bool waves, const Noti
   if (const std::optional<fs::path> installed = find_installed(name + ".so")) return *installed;
 
   require_tools();
-  const fs::path folder = cache_directory() / "simulators";
+  const fs::path folder = cache_folder() / "simulators";
   fs::path library = folder / fmt::format("{}-{}.so", name, tools_name());
   if (is_file(library)) return library;
   make_folder(folder, "; set SYSTILE_CACHE_DIR to a folder that can be written");

@@ -15,9 +15,6 @@ struct SourceFile {
 /// The RTL in compilation order: the built-in copy, or the folder that SYSTILE_RTL_DIR names.
 std::vector<SourceFile> rtl_sources();
 
-/// SYSTILE_CACHE_DIR, or else the XDG cache folder's systile/. It may not exist yet.
-std::filesystem::path cache_directory();
-
 /// The simulator's shared library: the one installed beside the program, the cached one, or one built now.
 /// Threads and processes may call this at once.
 std::filesystem::path find_simulator(const Architecture& architecture, bool waves, const Notice& notice);
