@@ -134,7 +134,7 @@ module systile_burst_splitter #(
     if (!rst_i && splitting_q) begin
       rest_of_run_is_inside : assert (rest_q.start <= end_q && end_q < size_of(rest_q.buffer));
       burst_is_inside : assert (33'(burst.block) + 33'(burst.last) < 33'(size_of(burst.buffer)));
-      burst_is_in_one_block : assert (burst.first <= burst.last && 32'(burst.last) <= LOW_MASK);
+      burst_is_in_one_block : assert (burst.first <= burst.last && (32'(burst.last) & ~LOW_MASK) == '0);
     end
   end
 `endif

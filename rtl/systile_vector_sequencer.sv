@@ -237,10 +237,10 @@ module systile_vector_sequencer #(
       .valid_o(step_valid_o), .ready_i(step_ready_i), .data_o(step_o));
 
 `ifndef SYNTHESIS
+  // A wire, because Icarus Verilog gets $onehot of a concatenation wrong.
+  wire [5:0] phases = {in_pause_q, in_table_q, in_setup_q, in_second_q, in_taps_q, in_block_q};
   always_ff @(posedge clk_i) begin
-    if (!rst_i) begin
-      in_one_phase : assert ($onehot({in_pause_q, in_table_q, in_setup_q, in_second_q, in_taps_q, in_block_q}));
-    end
+    if (!rst_i) in_one_phase : assert ($onehot(phases));
   end
 `endif
 endmodule

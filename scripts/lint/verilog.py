@@ -58,6 +58,7 @@ def wrappers() -> list[Path]:
 
 
 def wrapper_check(path: Path) -> Check:
-    options = ["--lint-only", "-Wall", "--top-module", path.stem]
+    # Around one module, the packages' other constants go unused.
+    options = ["--lint-only", "-Wall", "-Wno-UNUSEDPARAM", "--top-module", path.stem]
     command: list[str | Path] = ["verilator", *options, *rtl_sources(), path]
     return Check(f"verilator {path.stem}", command.copy, digest([version_of("verilator"), *command]))

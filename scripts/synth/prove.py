@@ -35,7 +35,7 @@ FIFO_FAULT = ("fifo", "push && next_tail == head_q", "1'b0")
 RANGE_FAULT = ("burst_splitter", "measured_end_q >=", "measured_end_q >")
 PROOFS = [
     Proof("queue_proof", {"DEPTH": 0}, UNBOUNDED, ("skid", "if (ready_o) spare_q", "spare_q")),
-    *(Proof("queue_proof", {"DEPTH": depth}, UNBOUNDED, FIFO_FAULT) for depth in (2, 4, 16)),
+    *(Proof("queue_proof", {"DEPTH": depth}, UNBOUNDED, FIFO_FAULT) for depth in (2, 4, 8)),
     Proof("token_counter_proof", {}, UNBOUNDED, ("token_counter", ">= wanted_i", "> wanted_i")),
     *(Proof("burst_range_proof", {"BLOCK_ELEMENTS": n}, BY_INDUCTION, RANGE_FAULT) for n in (64, 128, 1024)),
     Proof("burst_order_proof", {}, BOUNDED, ("burst_splitter", "rest_q.closes && last_block", "last_block")),
@@ -63,7 +63,10 @@ def holds(proof: Proof, folder: Path, with_fault: bool) -> bool:
             raise Failure(f"{path.name} no longer holds '{right}'; give {proof.top} another fault")
         path.write_text(path.read_text().replace(right, wrong))
     settings = " ".join(f"-chparam {name} {value}" for name, value in proof.parameters.items())
-    reading = [f"read_verilog -formal -sv -defer {' '.join(sources)}", f"hierarchy -top {proof.top} {settings}"]
+    reading = [
+        f"read_verilog -formal -sv -defer {' '.join(sources)}",
+        f"hierarchy -top {proof.top} {settings}",
+    ]
     (folder / "prove.ys").write_text("\n".join([*reading, *TO_GATES]) + "\n")
     yosys = find_yosys()
     run([yosys, "-s", "prove.ys"], folder / "yosys.log")

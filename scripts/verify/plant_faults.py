@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plants each fault of tests/hardware/planted_faults.tsv in a copy of the RTL, and fails if the tests miss one."""
+"""Plants each fault of planted_faults.tsv in a copy of the RTL, and fails if the tests miss one."""
 
 import argparse
 import os
