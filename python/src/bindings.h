@@ -19,6 +19,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 /// Names from a model, and messages that quote them, need not be UTF-8.
 inline nb::str text(std::string_view bytes) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 

@@ -142,8 +142,8 @@ TEST_F(Flows, ANewBoardIsOneArchitectureAndOneRecipe) {
   install_tools();
   here_.write("mine.json", R"({"rows": 8, "columns": 8, "clock_mhz": 100})");
   EXPECT_THAT(systile({"bitstream", "--arch", "mine.json", "-o", "mine"}), FailsWith("--recipe"));
-  answer({"bitstream", "--arch", "mine.json", "--recipe", SYSTILE_SOURCE_DIR "/tests/fixtures/v1/recipe.json",
-          "-o", "mine"});
+  const std::string recipe = SYSTILE_SOURCE_DIR "/tests/fixtures/v1/recipe.json";
+  answer({"bitstream", "--arch", "mine.json", "--recipe", recipe, "-o", "mine"});
   EXPECT_THAT(here_.read("mine/calls.log"), HasSubstr("-part xc7z010clg400-1"));
 }
 

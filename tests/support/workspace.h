@@ -55,6 +55,7 @@ class Workspace {
     std::string line = "cd " + quoted(path_) + " && env";
     for (const auto& [name, value] : environment) line += " " + name + "=" + quoted(value);
     for (const std::string& word : words) line += " " + quoted(word);
+    // NOLINTNEXTLINE(bugprone-command-processor): the tests run commands as a user would.
     const int status = std::system((line + " >.out 2>.err").c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".err")};
   }

@@ -76,7 +76,7 @@ Board& board_of(xclDeviceHandle handle) { return *static_cast<Board*>(handle); }
 
 xclBufferHandle allocate(Board& board, void* host, size_t size, unsigned flags) {
   if (board.trouble == "no-memory") return NULLBO;
-  board.log << "allocate " << size << " in bank " << (flags & 0xffff) << std::endl;
+  board.log << "allocate " << size << " in bank " << (flags & 0xffff) << '\n' << std::flush;
   auto buffer = board.card->allocate(static_cast<int64_t>(size));
   std::byte* copy = host != nullptr ? static_cast<std::byte*>(host) : buffer->bytes().data();
   std::memset(copy, 0x5a, size);
@@ -109,7 +109,7 @@ int xclGetDeviceInfo2(xclDeviceHandle /*handle*/, xclDeviceInfo2* info) {
 int xclLoadXclBin(xclDeviceHandle handle, const axlf* xclbin) {
   Board& board = board_of(handle);
   if (board.trouble == "other-shell") return -EOPNOTSUPP;
-  board.log << "load" << std::endl;
+  board.log << "load\n" << std::flush;
   board.hold(xclbin);
   systile::write_file_atomically(board_file("held.xclbin"), board.held);
   return 0;
@@ -134,7 +134,7 @@ int xclRegRead(xclDeviceHandle handle, uint32_t /*core*/, uint32_t offset, uint3
 int xclRegWrite(xclDeviceHandle handle, uint32_t /*core*/, uint32_t offset, uint32_t value) {
   Board& board = board_of(handle);
   if (Register{offset} == Register::Control && value == systile::isa::kControlStart)
-    board.log << "start" << std::endl;
+    board.log << "start\n" << std::flush;
   board.card->write(offset, value);
   return 0;
 }
@@ -168,7 +168,7 @@ int xclSyncBO(xclDeviceHandle handle, xclBufferHandle buffer, xclBOSyncDirection
   const bool to_device = direction == XCL_BO_SYNC_BO_TO_DEVICE;
   if (board.trouble == (to_device ? "no-sync-to" : "no-sync-from")) return 0;
   const Allocation& allocation = board.allocations.at(buffer);
-  board.log << (to_device ? "send " : "fetch ") << size << " of " << buffer << std::endl;
+  board.log << (to_device ? "send " : "fetch ") << size << " of " << buffer << '\n' << std::flush;
   const auto range = systile::Interval::sized(static_cast<int64_t>(offset), static_cast<int64_t>(size));
   std::byte* staged = allocation.buffer->bytes().data() + offset;
   if (to_device) {
