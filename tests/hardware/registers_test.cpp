@@ -170,6 +170,20 @@ TEST_P(Capacity, ShortInstructionsPileUpBehindALongOne) {
   EXPECT_EQ(difference(job_of(program), *ref_, *rtl_), "");
 }
 
+TEST_P(Capacity, ALoadGivesNoTokenWhileItsLastWordWaitsForTheWritePort) {
+  // It writes in every cycle, for longer than the last load and the store would take.
+  const isa::Vector hog{.output = {2000, 1}, .window = {.columns = 2000}, .second = {}};
+  Program program{{load_constants(0, 0, 1)},
+                  {load_constants(0, 0, 16 * a_.columns, isa::ChipMemory::Parameters)},
+                  {hog, {2}}};
+  // Each of these waits for the one before, which gives the writes time to begin.
+  for (int64_t i = 0; i < 4; ++i)
+    program.push_back({load_constants(0, 0, a_.columns, isa::ChipMemory::Weights), {i == 0 ? 2 : 1}});
+  program.push_back({load_constants(1, 0, 1), {1}});
+  program.push_back({isa::Store{{0, 0, 1}}, {7}});
+  EXPECT_EQ(difference(job_of(program), *ref_, *rtl_), "");
+}
+
 TEST_P(Capacity, ALoopRunsItsLargestCount) {
   isa::InstructionQueue queue(a_);
   queue.push(load_constants(0, 0, 64));
