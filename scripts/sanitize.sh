@@ -11,6 +11,7 @@ address)
   build_sanitized address all
   # The simulated board has a copy of the driver in it.
   export ASAN_OPTIONS=detect_odr_violation=0 UBSAN_OPTIONS=print_stacktrace=1
+  export LSAN_OPTIONS="suppressions='$PWD/cmake/sanitizers/leaks.txt':print_suppressions=0"
   ctest --test-dir build/address --output-on-failure --parallel "$(nproc)" --no-tests=error --timeout 3600 "${@:2}"
   ;;
 thread)

@@ -13,7 +13,8 @@ class Printer : public FieldVisitor {
   void field(std::string_view name, int64_t& value, Field format, Names names) override {
     if (value == (format.kind == Field::Count ? 1 : 0)) return;
     text += fmt::format(" {}{}=", prefix_, name);
-    text += names.empty() ? std::to_string(value) : std::string(names[value]);
+    const bool named = static_cast<size_t>(value) < names.size();
+    text += named ? std::string(names[value]) : std::to_string(value);
   }
   // Only streams share their field names with another group.
   void enter(std::string_view name, std::string_view type) override {

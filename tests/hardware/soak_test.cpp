@@ -55,9 +55,10 @@ TEST(Soak, EveryInferenceMatchesRefInTheSameCyclesAndMemoryStaysFlat) {
              *cycles, warm.heap, last.heap, warm.resident, last.resident);
   // The allocator counts the chunks that it keeps for reuse, which vary a little.
   EXPECT_LE(last.heap - warm.heap, 8192);
-#ifndef __SANITIZE_ADDRESS__  // It holds freed memory back on purpose.
-  EXPECT_LE(last.resident - warm.resident, 1 << 20);
-#endif
+  // AddressSanitizer has a heap of its own, which holds freed memory back on purpose.
+  if (last.heap != 0) {
+    EXPECT_LE(last.resident - warm.resident, 1 << 20);
+  }
 }
 
 }  // namespace

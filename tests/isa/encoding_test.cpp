@@ -98,6 +98,9 @@ TEST(Disassembler, ShowsOnlyWhatIsNotTheDefault) {
       isa::disassemble({isa::Vector{.low = -128, .output = {8}, .window = {.address = 9}, .second = {7}}}),
       "vector low=-128 out.address=8 address=9 second.address=7");
   EXPECT_EQ(isa::disassemble({isa::Wait{isa::Engine::Store}, {4095}}), "wait engine=store take.load=4095");
+  EXPECT_EQ(
+      isa::disassemble({isa::Vector{.taps = isa::TapMode{7}, .output = {}, .window = {}, .second = {}}}),
+      "vector taps=7");
 }
 
 TEST(StoredFormats, InstructionsOfVersion1KeepTheirMeaning) {

@@ -98,15 +98,15 @@ TEST_F(OnABoard, SendsWeightsOnceAndTheNextInputDuringARun) {
   const int64_t code =
       round_up(8 * std::ssize(std::get<0>(doubling_program(int8_square()).segments[0]).code), 64);
   EXPECT_EQ(here_.read("board/log"), fmt::format(R"(load
-allocate 64 in bank 2
+allocate 4096 in bank 2
 send 64 of 1
-allocate {0} in bank 2
+allocate 4096 in bank 2
 send {0} of 2
-allocate 128 in bank 2
+allocate 4096 in bank 2
 send 128 of 3
 send 64 of 3
 start
-allocate 128 in bank 2
+allocate 4096 in bank 2
 send 128 of 4
 send 64 of 4
 start

@@ -2,6 +2,8 @@
 
 #include "xrt_card.h"
 
+#include <systile/isa/registers.h>
+
 #include <thread>
 #include <utility>
 
@@ -78,9 +80,11 @@ class XrtCard : public Card {
     const std::string failure =
         fmt::format("cannot allocate {} bytes in memory bank {}{}", bytes, bank_,
                     on_zynq_ ? "; give Linux more contiguous memory with its cma= boot option" : "");
+    // XRT gives the size to aligned_alloc, which wants whole pages.
+    const int64_t pages_bytes = round_up(bytes, isa::kBufferAlignment);
     // A Zynq's buffers are uncached unless asked, which would slow the host's conversions.
     return attempt(name_, failure, [&]() -> std::unique_ptr<Buffer> {
-      return std::make_unique<XrtBuffer>(board_->allocate(bytes, bank_, on_zynq_), bytes, name_);
+      return std::make_unique<XrtBuffer>(board_->allocate(pages_bytes, bank_, on_zynq_), bytes, name_);
     });
   }
 
