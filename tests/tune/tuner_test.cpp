@@ -160,5 +160,18 @@ TEST(Exploring, OffersOnlyWhatFitsThePart) {
   EXPECT_FALSE(fits_part(doubled));
 }
 
+TEST(Exploring, CountsResourcesAsYosysDoes) {
+  using Synthesised = std::tuple<const char*, int64_t, double, int64_t>;
+  for (const auto& [preset, dsps, block_rams, ultra_rams] :
+       {Synthesised{"pynq-z2", 160, 124, 0}, Synthesised{"ultra96", 320, 189, 0},
+        Synthesised{"zcu104", 1152, 91.5, 79}, Synthesised{"kv260", 1152, 107.5, 56}}) {
+    SCOPED_TRACE(preset);
+    const Resources counted = estimate_resources(load_architecture(preset));
+    EXPECT_EQ(counted.dsps, dsps);
+    EXPECT_NEAR(counted.block_rams, 1.01 * block_rams, 0.01 * block_rams);
+    EXPECT_NEAR(counted.ultra_rams, ultra_rams, 1);
+  }
+}
+
 }  // namespace
 }  // namespace systile::test

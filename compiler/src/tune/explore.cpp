@@ -8,6 +8,7 @@ namespace {
 constexpr int64_t kBlockRamBytes = 4096;
 constexpr int64_t kUltraRamBytes = 32768;
 constexpr int64_t kBlockWidthBytes = 8;
+constexpr int64_t kInstructionQueueBlocks = 4;
 constexpr int64_t kUsablePercent = 95;
 
 /// A block is at most eight bytes wide, so a wide and shallow memory takes more than its size suggests.
@@ -45,12 +46,15 @@ Resources estimate_resources(const Architecture& a) {
   const int64_t large =
       2 * a.activation_banks * blocks(a.activation_bank_bytes / 2 / word_bytes, word_bytes, a.ultra_ram) +
       blocks(a.weight_rows, row_bytes, a.ultra_ram);
-  const int64_t accumulators = 2 * blocks(a.accumulator_rows, a.columns * a.accumulator_bits() / 8, false);
+  const int64_t products_per_dsp = int8 && a.multiplier_bits >= 25 ? 2 : 1;
+  // Each column of cells has its own two banks.
+  const int64_t accumulators = 2 * a.columns / products_per_dsp *
+                               blocks(a.accumulator_rows, products_per_dsp * a.accumulator_bits() / 8, false);
   const int64_t parameters = blocks(a.parameter_rows, row_bytes, false);
   const int64_t tables = a.columns / 2;
-  const int64_t products_per_dsp = int8 && a.multiplier_bits >= 25 ? 2 : 1;
   return {a.rows * a.columns / products_per_dsp + a.columns * (int8 ? 2 : 4),
-          accumulators + parameters + tables + (a.ultra_ram ? 0 : large), a.ultra_ram ? large : 0};
+          kInstructionQueueBlocks + accumulators + parameters + tables + (a.ultra_ram ? 0 : large),
+          a.ultra_ram ? large : 0};
 }
 
 bool fits_part(const Architecture& architecture) {
