@@ -16,11 +16,17 @@ CALIBRATION = [
     "astronaut.png",
     "brick.png",
     "camera.png",
+    "cell.png",
     "clock_motion.png",
     "coins.png",
+    "color.png",
     "grass.png",
+    "gravel.png",
     "hubble_deep_field.jpg",
     "ihc.png",
+    "logo.png",
+    "moon.png",
+    "retina.jpg",
 ]
 
 

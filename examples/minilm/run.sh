@@ -6,5 +6,5 @@ source scripts/dependencies.sh
 
 install_packages "${build_packages[@]}" python3-venv
 build systile
-environment=$(python_environment huggingface_hub onnxruntime tokenizers)
+environment=$(python_environment huggingface_hub onnxruntime 'tokenizers<1')
 "$environment/bin/python" examples/minilm/embed.py build/examples/minilm "$@"

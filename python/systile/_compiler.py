@@ -44,7 +44,7 @@ class Compiler:
                     raise _core.Error(f"cannot calibrate: {error}") from None
         return Program(self._run(graph, samples), self.model.title)
 
-    def _run(self, graph: _core.Graph, samples: list[list[_core.Tensor]] | None) -> _core.Program:
+    def _run(self, graph: "_core.Graph", samples: list[list[_core.Tensor]] | None) -> _core.Program:
         messages: list[str] = []
         program = graph.compile(
             self._architecture, samples or [], samples is None, self._tune, messages.append

@@ -103,7 +103,7 @@ class Model:
     def outputs(self) -> list[Declaration]:
         return _declarations(self._native.outputs())
 
-    def graph(self, shapes: Shapes) -> _core.Graph:
+    def graph(self, shapes: Shapes) -> "_core.Graph":
         return self._native.graph(shapes)
 
     def specs(self, shapes: Shapes) -> list[TensorSpec]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from onnx_builder import OnnxBuilder, Operand, quantize_with_onnxruntime, session
-from values import Case, Shape, Value, grow, need
+from values import Case, Shape, Unsuitable, Value, grow, need
 
 logging.disable(logging.WARNING)  # The quantiser's advice.
 
@@ -403,5 +403,11 @@ def onnx_case(chooser: random.Random, form: str, levels: int) -> Case:
         model = quantize_with_onnxruntime(b, model, inputs, form)
     # A few twins do not reach the worst case. In a QDQ graph each layer's whole allowance is already in them.
     margin = {"float": 1.5, "qdq": 1.01}.get(form, 2.0)
-    expected = session(model).run(None, inputs)
+    try:
+        expected = session(model).run(None, inputs)
+    except Exception as error:
+        # ONNX's shape inference can disagree with ONNX Runtime's own kernels, and then there is no oracle.
+        if "ShapeInferenceError" in str(error):
+            raise Unsuitable from error
+        raise
     return Case("model.onnx", model, inputs, expected, [margin * output.tolerance for output in outputs])

@@ -67,6 +67,7 @@ const Case kCases[] = {
     {"MatMulIntegerOfInputs", [](Net& n) {
        return n.node("MatMulInteger", {integers_in(n, {3, 20}, DType::Int8), integers_in(n, {20, 11}, DType::UInt8), n.scalar(-4, DType::Int8), n.scalar(9, DType::UInt8)});
      }, 0, "", DType::Int32},
+    {"ConstantOutput", [](Net& n) { return n.node("Shape", {n.in({3, 4})}); }, 0, "", DType::Int64},
     {"OnlyMovement", [](Net& n) { return n.concat({n.slice(n.transpose(n.in({3, 4}), {1, 0}), 0, 1, 3), n.in({1, 3})}, 0); }, 0},
 };
 // clang-format on

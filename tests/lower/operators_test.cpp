@@ -154,6 +154,7 @@ const Case kCases[] = {
     {"Split", [](Net& n) { return n.node("Mul", n.node_with_outputs("Split", {features(n)}, 2, {set("axis", 1), set("num_outputs", 2)})); }, "Conv Mul"},
     {"Concat", [](Net& n) { const Name x = features(n); return n.concat({n.concat({x, mix(n, x, 6)}, 1), features(n)}, 1); }, "Conv Conv Conv"},
     {"ConcatOfEveryKind", [](Net& n) { const Name x = features(n); return n.concat({x, n.in({1, 6, 2, 9}), x, n.weights({1, 6, 1, 9})}, -2); }, "Conv Concat"},
+    {"PartReadBeforeTheConcatIsWhole", [](Net& n) { const Name x = n.conv(image(n), {1, 5, 1, 1}); return n.node("Relu", {n.concat({x, n.node("Tanh", {x})}, 1)}); }, "Conv Tanh Concat Relu"},
     {"ChannelShuffle", channel_shuffle, "Conv Conv Concat"},
     {"GatherChannels", [](Net& n) { return n.node("Gather", {features(n), n.integers({5, 3, 0, -2, 2, 1, 5, 0, 4, 3})}, {set("axis", 1)}); }, "Conv Gather"},
     {"DepthToSpace", [](Net& n) { return mix(n, n.node("DepthToSpace", {n.chip({1, 12, 3, 4})}, {set("blocksize", 2)}), 3); }, "Neg Conv"},

@@ -142,6 +142,11 @@ Stored Context::place_in_concat(const std::string& name, const Order& order) {
   return place;
 }
 
+bool Context::awaits_parts(int32_t buffer) const {
+  return std::any_of(concats_.begin(), concats_.end(),
+                     [&](const auto& concat) { return concat.second.elements.buffer == buffer; });
+}
+
 Stored Context::allocate(const std::string& name, const Order& order, const std::optional<Grid>& natural) {
   std::optional<Stored> stored;
   if (plan_.homes.contains(name)) stored = place_in_concat(name, order);

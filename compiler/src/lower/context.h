@@ -59,6 +59,8 @@ class Context : public kernels::Allocator {
   /// Defines the value as elements that exist already. They are copied only if the model rounds them anew.
   void alias(const std::string& name, const Stored& stored);
   Strided scratch(const Shape& shape, const Order& order);
+  /// Whether the buffer is a Concat's result, some of whose parts may be unwritten.
+  bool awaits_parts(int32_t buffer) const;
 
   void append(kernels::Operation operation);
   kernels::Builder builder();
@@ -92,6 +94,7 @@ class Context : public kernels::Allocator {
   std::unordered_map<std::string, std::vector<Stored>> stored_;
   /// The stage in which the accelerator computes each of its values.
   std::unordered_map<std::string, int64_t> computed_in_;
+  /// From the first of their parts until the Concat itself.
   std::unordered_map<std::string, Stored> concats_;
 };
 

@@ -23,8 +23,9 @@ void copy_plain(Context& context, const Stored& from, const Stored& to) {
     const int64_t axis = order.back();
     const int64_t count = to.elements.shape[axis];
     const int64_t stride = from.elements.strides[axis];
+    // The array reads the elements in between too, so they must have been written.
     if ((stride == 0 || !has_contiguous_axis(from.elements)) && stride <= kWidestSelectedStride &&
-        count <= kMostSelectedChannels) {
+        count <= kMostSelectedChannels && !context.awaits_parts(from.elements.buffer)) {
       Stored span = from;
       span.elements.shape[axis] = (count - 1) * stride + 1;
       span.elements.strides[axis] = 1;

@@ -74,6 +74,7 @@ void Context::run_on_accelerator(const Step& step) {
   const Node& node = step.first_node();
   layer_ = {node.name, node.source_op, 0, {}};
   (step.head != nullptr ? find_rule(node.op)->lower : lower_activation)(*this, step);
+  concats_.erase(step.output);
   budget_.count(layer_);
   budget_.end_layer();
   if (!layer_.operations.empty()) stages_.add_layer(stage_, std::move(layer_));
@@ -107,6 +108,7 @@ void Context::add_outputs() {
     }
   }
   for (const std::string& name : outputs) {
+    if (value(name).constant) stages_.add_constant_output(name);
     send_to_host(name);
     network_.outputs.push_back({name, value(name).type, shape(name)});
   }

@@ -84,6 +84,13 @@ void Stages::add_host_node(const Node& node, const Place& place) {
   if (!place.reason.empty()) host_ops_.push_back({node.name, node.source_op, place.reason});
 }
 
+void Stages::add_constant_output(const std::string& name) {
+  const std::string contents = names_.fresh(name + "/contents");
+  host_[0].constants[contents] = graph_.values.at(name).constant.value();
+  host_[0].nodes.push_back(
+      {names_.fresh(name + "/Identity"), "Identity", "Identity", {contents}, {name}, {}});
+}
+
 BufferBinding Stages::binding(const std::string& value, const std::string& host_name, const Strided& elements,
                               DType stored_type) const {
   const Value& described = graph_.values.at(value);

@@ -22,6 +22,8 @@ class Stages {
 
   /// The accelerator's values that it reads must have been sent to the host.
   void add_host_node(const Node& node, const Place& place);
+  /// For an output that does not depend on the inputs, such as a detector's anchors.
+  void add_constant_output(const std::string& name);
   void add_layer(int64_t stage, Layer layer) { accelerator_[stage].layers.push_back(std::move(layer)); }
 
   /// Has the host quantise a float value into `to`, before the stage.
