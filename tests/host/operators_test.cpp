@@ -258,6 +258,7 @@ Cases layout_cases() {
        {{"mode", "wrap"}},
        {table, ints({1, 0}), kNone, ints({1})},
        {floats({2, 4}, {3, 1, 2, 3, 6, 4, 5, 6})}},
+      {"Resize", {{"mode", "linear"}}, {i8({2}, {-7, 0}), kNone, floats({2})}, {i8({4}, {-7, -5, -2, 0})}},
       {"Resize", {}, {three, kNone, floats({2})}, {floats({1, 1, 2, 2, 3, 3})}},
       {"Resize",
        {{"mode", "linear"}},

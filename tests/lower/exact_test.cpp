@@ -42,6 +42,13 @@ const Case kCases[] = {
     {"DepthwiseWithZeroPoint", [](Net& n) { return depthwise(n, DType::UInt8, 90); }},
     {"ConvTranspose", [](Net& n) { return result(n, n.node("ConvTranspose", {given_image(n), n.given_weights({6, 4, 2, 2}, 1)}, {{"strides", Ints{2, 2}}})); }},
     {"MatMul", [](Net& n) { return result(n, n.node("MatMul", {given_image(n), n.given_weights({7, 9}, 1)})); }},
+    {"GemmWithAFloatC", [](Net& n) { return result(n, n.node("Gemm", {n.reshape(given_image(n), {30, 7}), n.given_weights({7, 9}, 1), n.weights({30, 9})})); }},
+    {"GemmOfActivationsWithAFloatC", [](Net& n) { return result(n, n.node("Gemm", {n.reshape(given_image(n), {30, 7}), n.reshape(given_image(n), {7, 30}), n.weights({30, 30})}, {{"beta", -0.7F}})); }},
+    {"LinearResizeOfIntegers", [](Net& n) {
+       const Net::Names grid{n.scalar(kStep), n.scalar(5, DType::Int8)};
+       const Name integers = n.resize(n.node("QuantizeLinear", {n.in({1, 6, 5, 7}, -3, 3), grid[0], grid[1]}), {1, 6, 8, 9}, {{"mode", std::string("linear")}});
+       return n.node("DequantizeLinear", {integers, grid[0], grid[1]});
+     }},
     {"MatMulOfActivations", [](Net& n) { return result(n, n.node("MatMul", {given_image(n), n.transpose(given_image(n, DType::UInt8), {0, 1, 3, 2})})); }},
     {"Add", [](Net& n) { return result(n, n.node("Add", {given_image(n), given_image(n, DType::UInt8)})); }},
     {"Mul", [](Net& n) { return result(n, n.node("Mul", {given_image(n), given_image(n, DType::UInt8)})); }},

@@ -8,6 +8,9 @@
 namespace systile {
 namespace {
 
+/// How many of a node's first inputs have its output's scale, if they are integers. A blend of them has too.
+size_t same_scale_count(const Node& node) { return node.op == "Resize" ? 1 : moved_input_count(node); }
+
 /// A DequantizeLinear that reads each integer value, directly or after it has been moved about.
 std::unordered_map<std::string, Node> find_dequantizers(const Graph& graph) {
   std::unordered_map<std::string, Node> found;
@@ -17,7 +20,7 @@ std::unordered_map<std::string, Node> find_dequantizers(const Graph& graph) {
       found.emplace(node->inputs[0], *node);
     } else if (later != found.end() && !is_per_axis(*grid_of(graph, later->second))) {
       const Node& dequantizer = later->second;
-      for (size_t i = 0; i < moved_input_count(*node); ++i) found.emplace(node->inputs[i], dequantizer);
+      for (size_t i = 0; i < same_scale_count(*node); ++i) found.emplace(node->inputs[i], dequantizer);
     }
   }
   return found;
@@ -97,7 +100,7 @@ class Absorber {
   }
 
   bool move_in_float(Editor& editor, const Node& node) {
-    const size_t count = moved_input_count(node);
+    const size_t count = same_scale_count(node);
     const Twin* twin = nullptr;
     for (size_t i = 0; i < count && twin == nullptr; ++i) twin = twin_of(editor, node.inputs[i]);
     if (twin == nullptr || is_per_axis(twin->grid)) return false;

@@ -174,14 +174,18 @@ Tensor blend_along(const Tensor& input, const Resizing& resizing, int64_t axis) 
 
 Plan resize(const Call& call) {
   const Resizing resizing = measure(call);
-  if (resizing.blends()) call.expect_float();
-  const DType type = resizing.blends() ? working_type(call.type()) : call.type();
+  const bool rounds = resizing.blends() && (call.type() == DType::Int8 || call.type() == DType::UInt8);
+  if (resizing.blends() && !rounds) call.expect_float();
+  const DType type = rounds ? DType::Float32 : resizing.blends() ? working_type(call.type()) : call.type();
   const auto blend = type == DType::Float32 ? blend_along<float> : blend_along<double>;
   return produce(call.type(), resizing.output, [=](Inputs inputs) {
     Tensor result = inputs[0]->cast(type);
     for (const int64_t axis : shrinking_axes_first(resizing.input, resizing.output)) {
       if (is_unchanged(resizing, axis)) continue;
       result = (resizing.blends() ? blend : pick_along)(result, resizing, axis);
+    }
+    if (rounds) {
+      for (float& value : result.mutable_values<float>()) value = std::nearbyint(value);
     }
     return result;
   });

@@ -162,6 +162,19 @@ Stored read_factor(Context& context, const std::string& name, bool transposed) {
   return factor;
 }
 
+/// Rounds the matrix so that a level adds a whole number of units. Beside a product of bytes, a 16-bit level
+/// may be less than one.
+void coarsen(Context& context, Addend& addend, double unit) {
+  const Stored fine = addend.matrix.value();
+  const double weight = std::abs(addend.step) / unit;
+  const double factor = std::ceil(weight) / weight;
+  require(std::isfinite(factor), "beta cannot be quantised; add C with a node of its own");
+  addend.matrix->elements = context.scratch(fine.elements.shape, row_major(2));
+  addend.matrix->grid.scale = static_cast<float>(fine.grid.scale * factor);
+  addend.step *= factor;
+  copy(context, fine, *addend.matrix);
+}
+
 /// Gives the one MatrixOp that was just appended a residual.
 void add_to_last_product(Context& context, const Addend& addend, double unit) {
   const double weight = std::round(addend.step / unit);
@@ -183,12 +196,14 @@ void lower_product_of_activations(Context& context, const Step& step) {
   require(alpha > 0, "alpha is {}, but must be positive when A and B are both computed", alpha);
   const Stored lhs = read_factor(context, node.inputs[0], node.integer("transA", 0) != 0);
   const Stored rhs = read_factor(context, node.inputs[1], node.integer("transB", 0) != 0);
-  const Addend addend = read_addend(context, step);
+  const double unit = alpha * lhs.grid.scale * rhs.grid.scale;
+  Addend addend = read_addend(context, step);
+  if (addend.matrix && addend.matrix->grid.high > std::max(lhs.grid.high, rhs.grid.high))
+    coarsen(context, addend, unit);
   const Result result = allocate_result(context, step, rows_of(context, step.output));
   kernels::MatMul product = product_of(context, lhs.elements, rhs.elements, result.elements);
   product.lhs.zero = lhs.grid.zero;
   product.rhs.zero = rhs.grid.zero;
-  const double unit = alpha * lhs.grid.scale * rhs.grid.scale;
   product.epilogue = result.target.epilogue(context.architecture(), {unit}, addend.biases);
   append_matmul(context.builder(), product);
   if (addend.matrix) add_to_last_product(context, addend, unit);
