@@ -79,7 +79,7 @@ void print_json(const RunArguments& arguments, const Job& job, const Results& re
   }
   Json::Members members = program_json(job.program, arguments.clock.of(job.program.architecture));
   members.insert(members.end(), {{"device", arguments.device.name},
-                                 {"samples", std::ssize(job.samples.tensors)},
+                                 {"samples", int64_t{std::ssize(job.samples.tensors)}},
                                  {"cycles", results.first.cycles},
                                  {"seconds", results.seconds},
                                  {"saturated", results.saturated},
