@@ -23,10 +23,9 @@ def main() -> int:
     def systile(*words: str | Path) -> bytes:
         return subprocess.check_output([options.systile, *words, *shared])
 
-    calibration = folder / "calibration"
-    systile(
-        "compile", folder / "model.onnx", "--arch", options.arch, "--calibrate", calibration, "-o", program
-    )
+    # The calibration pictures are few and unlike the photographs, so what is rare in them need not be.
+    calibration: list[str | Path] = ["--calibrate", folder / "calibration", "--no-clip"]
+    systile("compile", folder / "model.onnx", "--arch", options.arch, *calibration, "-o", program)
     photos = sorted((folder / "photos").iterdir())[: options.photos]
     report = json.loads(
         systile("run", program, "--device", options.device, "-o", folder / "out", "--input", *photos)

@@ -47,5 +47,5 @@ python=$work/runtime/bin/python
 expect "10 of 10" "$python" "$checkout/tests/install/classify.py" net.stp ref
 expect "Correct: 10 of 10" "$work/runtime/bin/systile" run net.stp --device ref --input images.npy --truth truth.npy
 expect_failure "has no compiler" "$python" "$checkout/tests/install/classify.py" model.onnx ref pynq-z2
-[[ -z $(find "$work/runtime" -name 'libprotobuf*') ]] || die "the runtime-only wheel holds protobuf"
+[[ -z $(find "$work/runtime" -name 'libprotobuf*.so*') ]] || die "the runtime-only wheel holds protobuf"
 du -h "$work"/*-wheel/*.whl

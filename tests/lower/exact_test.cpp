@@ -42,6 +42,7 @@ const Case kCases[] = {
     {"DepthwiseWithZeroPoint", [](Net& n) { return depthwise(n, DType::UInt8, 90); }},
     {"ConvTranspose", [](Net& n) { return result(n, n.node("ConvTranspose", {given_image(n), n.given_weights({6, 4, 2, 2}, 1)}, {{"strides", Ints{2, 2}}})); }},
     {"MatMul", [](Net& n) { return result(n, n.node("MatMul", {given_image(n), n.given_weights({7, 9}, 1)})); }},
+    {"ReluOfABatchedMatMul", [](Net& n) { return result(n, n.node("Relu", {n.node("MatMul", {given_image(n), n.given_weights({7, 9}, 1)})})); }},
     {"GemmWithAFloatC", [](Net& n) { return result(n, n.node("Gemm", {n.reshape(given_image(n), {30, 7}), n.given_weights({7, 9}, 1), n.weights({30, 9})})); }},
     {"GemmOfActivationsWithAFloatC", [](Net& n) { return result(n, n.node("Gemm", {n.reshape(given_image(n), {30, 7}), n.reshape(given_image(n), {7, 30}), n.weights({30, 30})}, {{"beta", -0.7F}})); }},
     {"LinearResizeOfIntegers", [](Net& n) {

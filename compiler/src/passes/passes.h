@@ -41,4 +41,7 @@ void normalize_products(Graph& graph);
 /// Folds batch norms and per-channel arithmetic into the weights and bias of the layer before them.
 void fold_affine(Graph& graph);
 
+/// Moves a Relu or a Clip in front of the Reshape that follows a Gemm, so that the two fuse and round once.
+void hoist_clamps(Graph& graph);
+
 }  // namespace systile

@@ -19,6 +19,7 @@ void simplify(Graph& graph) {
       merge_reshapes,
       remove_identities,
       fold_affine,
+      hoist_clamps,
       propagate_grids,
   };
   // clang-format on
