@@ -75,7 +75,8 @@ def write_tower(blocks: int, size: int, path: Path) -> None:
     x = net.norm_relu(net.conv(net.input, 64, 3))
     for block in range(blocks):
         y = net.norm_relu(net.conv(x, 16 + block % 48, 3))
-        x = net.pointwise("Relu", net.add(x, net.norm(net.conv(y, 64, 3))))
+        # Without an upper bound, hundreds of random blocks overflow float32.
+        x = net.pointwise("Clip", net.add(x, net.norm(net.conv(y, 64, 3))), net.constant(0), net.constant(6))
     onnx.save(net.model("tower", [x]), path)
 
 
