@@ -129,6 +129,28 @@ TEST_P(OnEachArchitecture, RandomConvolutionsMatchTheOracle) {
   }
 }
 
+// 40 pixels are one row of 30, which fits the 64 accumulator rows twice, or two rows of 20, which do not.
+TEST(SplitWindow, ADescriptorThatFitsTheWholeFitsEachPart) {
+  Bench bench(int8_square(), 1);
+  Ending ending(bench, 16, 27);
+  const Tensor input = bench.levels({1, 6, 32, 3}, ending.bits);
+  const Tensor weights = bench.levels({16, 3, 3, 3}, ending.bits);
+  const QueueTensor& source = bench.operand(input, ending.input, false);
+  const QueueTensor& constant = bench.queue.constant(weights, ending.weights);
+  DirectConvKernel kernel;
+  kernel.configure(source, constant, ending.bias, *ending.output, {1, 1, 1, 1, {}, 1, ending.activation},
+                   {.m0 = 40, .n0 = 2});
+  for (const Interval columns : {Interval{0, 20}, Interval{20, 30}}) {
+    Window part = kernel.window();
+    part.axes[2] = columns;
+    kernel.run(part, bench.queue);
+  }
+  ending.expect(
+      bench.result(*ending.output),
+      oracle::convolve({integers_of(input), ending.input.zero_points},
+                       {integers_of(weights), ending.weights.zero_points}, {1, 1, 0, 0}, {1, 1, 0, 0}));
+}
+
 // The small architectures hold at most 16,384 activations and 8,192 weights.
 TEST_P(OnEachArchitecture, MatMulsLargerThanTheChipMatchTheOracle) {
   uint64_t seed = 0;

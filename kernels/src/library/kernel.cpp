@@ -49,7 +49,10 @@ class Kernel::Draft final : public kernels::Allocator {
   };
 
   Draft(const Kernel& kernel, const Window& window)
-      : kernel_(kernel), queue_(*kernel.setup().output->queue), placements_(queue_.placements_.size()) {
+      : kernel_(kernel),
+        queue_(*kernel.setup().output->queue),
+        placements_(queue_.placements_.size()),
+        is_part_(window.extents() != kernel.window().extents()) {
     kernel.build(window, {queue_.architecture(), *this, operations});
   }
 
@@ -61,7 +64,12 @@ class Kernel::Draft final : public kernels::Allocator {
 
   Tiling tiling_of(const Operation& operation) const {
     const std::optional<Tiling>& given = kernel_.setup().tiling;
-    return given && kernel_.is_tiled(operation) ? *given : kernels::default_tiling(operation, site());
+    if (!given || !kernel_.is_tiled(operation)) return kernels::default_tiling(operation, site());
+    // m0 rounds down to whole rows, so the narrower rows of a part can make a larger tile than the whole had.
+    Tiling tiling = *given;
+    while (is_part_ && tiling.m0 > 1 && !kernels::validate(operation, tiling, site()))
+      tiling.m0 -= 1 + tiling.m0 / 8;
+    return tiling;
   }
 
   void check() const {
@@ -97,6 +105,7 @@ class Kernel::Draft final : public kernels::Allocator {
   const Kernel& kernel_;
   const Queue& queue_;
   std::vector<kernels::Placement> placements_;
+  bool is_part_;
 };
 
 const Kernel::Setup& Kernel::setup() const {
