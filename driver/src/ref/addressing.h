@@ -44,6 +44,14 @@ inline int64_t address_of(const isa::Stream& stream, Position at, int64_t channe
   return stream.address + at.row * stream.row_step + at.column * stream.column_step + channel;
 }
 
+/// A large activation memory outgrows the host's caches, whose own prefetching misses short, spaced runs.
+inline constexpr int64_t kPositionsAhead = 6;
+inline void prefetch(const Chip& chip, int64_t address, int64_t length) {
+  constexpr int64_t kLineElements = 32;
+  if (address < 0 || address + length >= std::ssize(chip.activations)) return;
+  for (int64_t i = 0; i <= length; i += kLineElements) __builtin_prefetch(&chip.activations[address + i]);
+}
+
 /// Some channels of one tap. Those in `real`, counted from the first, start at `address`; the rest are
 /// padding.
 struct TapRun {

@@ -1,5 +1,7 @@
 // Matrix instructions as a blocked product of 16-bit pairs into 32-bit sums, which is what processors do
 // best. An int16 weight is split into its two bytes, whose products can be summed 256 deep without overflow.
+// In int8, AVX-512 takes two bytes in each half of a pair. It wants the activations unsigned, so they are
+// raised by 128, and 128 times each column's weights is taken off again.
 
 #include <systile/isa/parallel.h>
 
@@ -73,6 +75,12 @@ struct Avx512 {
     sums.all = _mm512_dpwssd_epi32(sums.all, _mm512_set1_epi32(both(pair)), _mm512_load_si512(&weights));
   }
 };
+
+struct Avx512Bytes : Avx512 {
+  [[SYSTILE_AVX512]] static void add(Sums& sums, const int16_t* pair, const WeightPairs& weights) {
+    sums.all = _mm512_dpbusd_epi32(sums.all, _mm512_set1_epi32(both(pair)), _mm512_load_si512(&weights));
+  }
+};
 #endif
 
 /// Up to kStripColumns columns of one group; in int16, of one byte of their weights.
@@ -80,15 +88,18 @@ struct Strip {
   int64_t group;
   int64_t column;
   int shift;
+  /// What raising the activations adds to each sum.
+  StripSums excess{};
 };
 
 class Product {
  public:
-  Product(Chip& chip, const isa::Matrix& matrix)
+  Product(Chip& chip, const isa::Matrix& matrix, bool in_bytes)
       : chip_(chip),
         m_(matrix),
         depth_(matrix.window.taps() * matrix.window.channels),
-        pairs_(ceil_div(depth_, 2)),
+        in_bytes_(in_bytes),
+        pairs_(ceil_div(depth_, in_bytes ? 4 : 2)),
         width_(std::min(chip.columns, kStripColumns)) {
     for (int64_t group = 0; group < m_.groups; ++group) {
       for (int64_t column = 0; column < chip.columns; column += kStripColumns) {
@@ -121,6 +132,32 @@ class Product {
     }
   }
 
+#ifdef SYSTILE_AVX2
+  [[SYSTILE_AVX512]] void pack_bytes() {
+    WeightPairs* packed = packed_;
+    for (Strip& strip : strips_) {
+      const int16_t* rows =
+          &chip_.weights[(m_.weight_row + strip.group * depth_) * chip_.columns + strip.column];
+      const auto columns = static_cast<__mmask16>((1U << width_) - 1);
+      __m512i excess = _mm512_setzero_si512();
+      for (int64_t k = 0; k < depth_; k += 4, ++packed) {
+        __m512i four = _mm512_setzero_si512();
+#pragma GCC unroll 4
+        for (int byte = 0; byte < 4; ++byte) {
+          if (k + byte >= depth_) break;
+          const __m256i row = _mm256_maskz_loadu_epi16(columns, rows + (k + byte) * chip_.columns);
+          const __m512i placed =
+              _mm512_maskz_slli_epi32(columns, _mm512_maskz_cvtepu16_epi32(columns, row), 8 * byte);
+          four = _mm512_mask_mov_epi8(four, 0x1111'1111'1111'1111ULL << byte, placed);
+        }
+        _mm512_store_si512(packed, four);
+        excess = _mm512_dpbusd_epi32(excess, _mm512_set1_epi8(INT8_MIN), four);
+      }
+      _mm512_store_si512(&strip.excess, excess);
+    }
+  }
+#endif
+
   template <typename Processor>
   void multiply_panel(int64_t panel) const {
     const Interval positions{panel * kPanelRows, std::min((panel + 1) * kPanelRows, m_.window.positions())};
@@ -151,12 +188,22 @@ class Product {
     for (int64_t i = 0; i < positions.size(); ++i) {
       const Position at = position_at(m_.window, positions.begin + i);
       for_each_tap(chip_, m_.window, at, {0, channels}, [&](int64_t tap, const TapRun& run) {
-        int16_t* patch = &patches[i * 2 * pairs_ + tap * channels];
-        if (run.real.size() < channels) std::fill_n(patch, channels, chip_.element(m_.pad_value));
-        std::copy_n(&chip_.activations[run.address], run.real.size(), patch + run.real.begin);
+        int16_t* patch = &patches[i * 2 * pairs_];
+        if (in_bytes_) return copy_tap(run, reinterpret_cast<uint8_t*>(patch) + tap * channels, 128);
+        copy_tap(run, patch + tap * channels, 0);
       });
     }
     return patches.data();
+  }
+
+  template <typename Element>
+  void copy_tap(const TapRun& run, Element* __restrict to, int raise) const {
+    const int64_t count = run.real.size();
+    if (count < m_.window.channels)
+      std::fill_n(to, m_.window.channels, static_cast<Element>(chip_.element(m_.pad_value) + raise));
+    const int16_t* from = &chip_.activations[run.address];
+    to += run.real.begin;
+    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Element>(from[i] + raise);
   }
 
   template <typename Processor, int kStrips>
@@ -198,12 +245,13 @@ class Product {
 
   void deposit(const StripSums& part, const Strip& strip, int64_t position, bool first_pairs) const {
     const int64_t row = m_.accumulator_row + strip.group * m_.window.positions() + position;
-    uint64_t* sums = chip_.accumulator_row(m_.accumulator_bank, row) + strip.column;
+    uint64_t* __restrict sums = chip_.accumulator_row(m_.accumulator_bank, row) + strip.column;
     const uint64_t keep = first_pairs && strip.shift == 0 && !m_.accumulate ? 0 : UINT64_MAX;
     const int shift = strip.shift;
     const auto add = [&](int64_t columns) {
       for (int64_t i = 0; i < columns; ++i) {
-        sums[i] = (sums[i] & keep) + (static_cast<uint64_t>(static_cast<int32_t>(part.values[i])) << shift);
+        const auto sum = static_cast<int32_t>(part.values[i] - strip.excess.values[i]);
+        sums[i] = (sums[i] & keep) + (static_cast<uint64_t>(sum) << shift);
       }
     };
     if (width_ == kStripColumns) return add(kStripColumns);
@@ -213,6 +261,7 @@ class Product {
   Chip& chip_;
   const isa::Matrix& m_;
   int64_t depth_;
+  bool in_bytes_;
   int64_t pairs_;
   int64_t width_;
   std::vector<Strip> strips_;
@@ -222,6 +271,7 @@ class Product {
 struct Steps {
   void (*pack)(Product&);
   void (*multiply)(const Product&, int64_t panel);
+  bool in_bytes = false;
 };
 
 void pack_portable(Product& product) { product.pack_weights(); }
@@ -235,10 +285,15 @@ void multiply_portable(const Product& product, int64_t panel) { product.multiply
 [[SYSTILE_AVX512]] void multiply_avx512(const Product& product, int64_t panel) {
   product.multiply_panel<Avx512>(panel);
 }
+void pack_bytes(Product& product) { product.pack_bytes(); }
+[[SYSTILE_AVX512]] void multiply_bytes(const Product& product, int64_t panel) {
+  product.multiply_panel<Avx512Bytes>(panel);
+}
 #endif
 
-Steps steps_for([[maybe_unused]] RefLoops loops) {
+Steps steps_for([[maybe_unused]] RefLoops loops, [[maybe_unused]] int64_t element_bits) {
 #ifdef SYSTILE_AVX2
+  if (loops == RefLoops::Avx512 && element_bits == 8) return {pack_bytes, multiply_bytes, true};
   if (loops == RefLoops::Avx512) return {pack_avx2, multiply_avx512};
   if (loops == RefLoops::Avx2) return {pack_avx2, multiply_avx2};
 #endif
@@ -248,8 +303,8 @@ Steps steps_for([[maybe_unused]] RefLoops loops) {
 }  // namespace
 
 void fast_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops) {
-  const Steps steps = steps_for(loops);
-  Product product(chip, matrix);
+  const Steps steps = steps_for(loops, chip.element_bits);
+  Product product(chip, matrix, steps.in_bytes);
   steps.pack(product);
   const auto multiply = [&](int64_t panel) { steps.multiply(product, panel); };
   if (product.products() >= kThreadedProducts) return parallel_for(product.panels(), multiply);

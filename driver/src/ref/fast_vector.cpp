@@ -32,8 +32,9 @@ class GroupLoops {
 
  private:
   int16_t* run_of(const isa::Stream& stream, Position at) {
-    return &chip_.activations[activation_run(chip_, address_of(stream, at, channels_.begin),
-                                             channels_.size())];
+    const int64_t address = activation_run(chip_, address_of(stream, at, channels_.begin), channels_.size());
+    prefetch(chip_, address + kPositionsAhead * stream.column_step, channels_.size());
+    return &chip_.activations[address];
   }
 
   void begin_totals() {
