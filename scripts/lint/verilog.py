@@ -1,6 +1,5 @@
 """Verilator's lint of the RTL, as each preset configures it."""
 
-import functools
 import json
 from pathlib import Path
 
@@ -43,22 +42,22 @@ def verilator_command(preset: Path, *options: str) -> list[str | Path]:
     ]
 
 
-def verilator_checks() -> list[Check]:
-    checks = []
-    for preset in sorted(ROOT.glob("isa/presets/*.json")):
-        command = verilator_command(preset, "--lint-only", "-Wall")
-        key = digest([version_of("verilator"), *command])
-        checks.append(Check(f"verilator {preset.stem}", functools.partial(list, command), key))
-    return checks + [wrapper_check(path) for path in wrappers()]
-
-
 def wrappers() -> list[Path]:
     """The modules that proofs and timing runs put around the RTL."""
     return sorted([*ROOT.glob("tests/formal/*.sv"), *ROOT.glob("scripts/synth/*.sv")])
 
 
-def wrapper_check(path: Path) -> Check:
+def wrapper_command(path: Path) -> list[str | Path]:
     # Around one module, the packages' other constants go unused.
     options = ["--lint-only", "-Wall", "-Wno-UNUSEDPARAM", "--top-module", path.stem]
-    command: list[str | Path] = ["verilator", *options, *rtl_sources(), path]
-    return Check(f"verilator {path.stem}", command.copy, digest([version_of("verilator"), *command]))
+    return ["verilator", *options, *rtl_sources(), path]
+
+
+def verilator_checks() -> list[Check]:
+    presets = sorted(ROOT.glob("isa/presets/*.json"))
+    commands = {path: verilator_command(path, "--lint-only", "-Wall") for path in presets}
+    commands |= {path: wrapper_command(path) for path in wrappers()}
+    return [
+        Check(f"verilator {path.stem}", command.copy, digest([version_of("verilator"), *command]))
+        for path, command in commands.items()
+    ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools import ROOT, Failure, find_yosys, run, run_main
-from yosys import copy_sources
+from yosys import copy_sources, elaboration
 
 UNBOUNDED = "dprove -T 300"
 # Every assertion holds after a reset, and again in any cycle that follows a few in which all held.
@@ -62,11 +62,7 @@ def holds(proof: Proof, folder: Path, with_fault: bool) -> bool:
         if right not in path.read_text():
             raise Failure(f"{path.name} no longer holds '{right}'; give {proof.top} another fault")
         path.write_text(path.read_text().replace(right, wrong))
-    settings = " ".join(f"-chparam {name} {value}" for name, value in proof.parameters.items())
-    reading = [
-        f"read_verilog -formal -sv -defer {' '.join(sources)}",
-        f"hierarchy -top {proof.top} {settings}",
-    ]
+    reading = elaboration(proof.top, proof.parameters, sources, "-formal -sv")
     (folder / "prove.ys").write_text("\n".join([*reading, *TO_GATES]) + "\n")
     yosys = find_yosys()
     run([yosys, "-s", "prove.ys"], folder / "yosys.log")

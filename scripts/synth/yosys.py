@@ -29,14 +29,19 @@ def copy_sources(top: Path, folder: Path) -> list[str]:
     return [f"rtl/{source.name}" for source in sources]
 
 
+def elaboration(
+    top: str, parameters: dict[str, int], sources: Sequence[str], flags: str = "-sv"
+) -> list[str]:
+    settings = " ".join(f"-chparam {name} {value}" for name, value in parameters.items())
+    return [f"read_verilog {flags} -defer {' '.join(sources)}", f"hierarchy -top {top} {settings}"]
+
+
 def synthesize(top: Path, parameters: dict[str, int], commands: Sequence[str], folder: Path) -> None:
     """Elaborates the module in `top` and runs `commands`. The folder keeps the script and its log."""
-    settings = " ".join(f"-chparam {name} {value}" for name, value in parameters.items())
     script = [
         # Yosys only warns where it may have read a width or a name differently from Verilator.
         'logger -werror "Resizing cell port" -werror "implicitly declared" -werror "out of bounds"',
-        f"read_verilog -sv -defer {' '.join(copy_sources(top, folder))}",
-        f"hierarchy -top {top.stem} {settings}",
+        *elaboration(top.stem, parameters, copy_sources(top, folder)),
         *commands,
     ]
     (folder / "synthesize.ys").write_text("\n".join(script) + "\n")
