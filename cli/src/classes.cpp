@@ -49,10 +49,8 @@ void ClassArguments::add_to(CLI::App& command) {
 
 Classification::Classification(const ClassArguments& arguments, const TensorSpec& scores,
                                const Samples& samples) {
-  const int64_t batch = scores.shape.size() > 1 ? scores.shape[0] : 1;
-  require(element_count(scores.shape) > 0, "the output '{}' is empty, so it has no classes", scores.name);
-  classes_ = element_count(scores.shape) / batch;
-  const int64_t rows = element_count(samples.stacked_shape(scores.shape)) / classes_;
+  const auto [rows, classes] = score_rows(scores, samples);
+  classes_ = classes;
   top_ = std::min(arguments.top.value_or(rows == 1 ? kDefaultTopForOneSample : 1), classes_);
   require_usage(top_ >= 1, "--top takes a number of at least 1, not {}", top_);
   prints_rows_ = arguments.top || rows <= kMostRowsPrinted;

@@ -23,6 +23,26 @@ bool is_a_map(const Shape& stacked) {
   return stacked.size() == 4 && std::count(stacked.begin() + 1, stacked.end(), 1) < 2;
 }
 
+/// The height and the width of stacked scores.
+Shape map_of(const Shape& stacked, bool has_classes_first) {
+  return has_classes_first ? Shape{stacked[2], stacked[3]} : Shape{stacked[1], stacked[2]};
+}
+
+/// Whether one factor scales the picture to the map, but for rounding.
+bool is_in_proportion(const Shape& map, const Shape& picture) {
+  return std::abs(map[0] * picture[1] - map[1] * picture[0]) < std::max(picture[0], picture[1]);
+}
+
+/// The height and the width of the first input that is given pictures.
+Shape picture_size(const Samples& samples) {
+  size_t input = 0;
+  while (!samples.has_pictures(input)) ++input;
+  const Shape& shape = samples.inputs()[input].shape;
+  const int64_t first = shape[shape.size() - 3];
+  const auto end = first == 1 || first == 3 ? shape.end() : shape.end() - 1;
+  return {end - 2, end};
+}
+
 std::optional<int64_t> number_in(const std::string& name) {
   int64_t number = 0;
   const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
@@ -31,11 +51,17 @@ std::optional<int64_t> number_in(const std::string& name) {
 
 }  // namespace
 
-Truth::Truth(const Source& source, const TensorSpec& scores, const Samples& samples) {
+ScoreRows score_rows(const TensorSpec& scores, const Samples& samples) {
   require(element_count(scores.shape) > 0, "the output '{}' is empty, so it has no classes", scores.name);
+  const int64_t classes = element_count(scores.shape) / (scores.shape.size() > 1 ? scores.shape[0] : 1);
+  return {element_count(samples.stacked_shape(scores.shape)) / classes, classes};
+}
+
+Truth::Truth(const Source& source, const TensorSpec& scores, const Samples& samples) {
+  const ScoreRows size = score_rows(scores, samples);
+  rows_ = size.rows;
+  class_count_ = size.classes;
   const Shape stacked = samples.stacked_shape(scores.shape);
-  class_count_ = element_count(scores.shape) / (scores.shape.size() > 1 ? scores.shape[0] : 1);
-  rows_ = element_count(stacked) / class_count_;
   const auto* path = std::get_if<fs::path>(&source);
   source_ = path != nullptr ? path->string() : "the truth";
   std::error_code reported_on_reading;
@@ -60,15 +86,25 @@ Truth::Truth(const Source& source, const TensorSpec& scores, const Samples& samp
   }
 }
 
+Shape Truth::take_layout(const Shape& stacked, bool suits_first, bool suits_last) {
+  require(!suits_first || !suits_last,
+          "{}: the scores are {}, so their classes could come first or last; give the input another size",
+          source_, to_string(stacked));
+  has_classes_first_ = suits_first;
+  Shape map = map_of(stacked, has_classes_first_);
+  pixels_ = element_count(map);
+  class_count_ /= pixels_;
+  return map;
+}
+
 void Truth::take_integers(const Tensor& integers, const Shape& stacked) {
   if (integers.size() != rows_ && is_a_map(stacked) && integers.shape().size() >= 2) {
     const Shape mask(integers.shape().end() - 2, integers.shape().end());
-    has_classes_first_ = mask == Shape{stacked[2], stacked[3]};
-    require(has_classes_first_ || mask == Shape{stacked[1], stacked[2]},
-            "{}: holds masks of {}, and the scores are {}; resize the masks to them", source_,
+    const bool first = mask == map_of(stacked, true);
+    const bool last = mask == map_of(stacked, false);
+    require(first || last, "{}: holds masks of {}, and the scores are {}; resize the masks to them", source_,
             to_string(mask), to_string(stacked));
-    pixels_ = element_count(mask);
-    class_count_ /= pixels_;
+    take_layout(stacked, first, last);
   }
   require(!is_float(integers.type()) && integers.size() == rows_ * pixels_,
           "{}: must hold {} integer{}, one for each {}, and holds {} {}", source_, rows_ * pixels_,
@@ -83,18 +119,16 @@ void Truth::take_masks(const fs::path& folder, const Shape& stacked, const Sampl
   require(pictures && pictures->fit != ImageFit::Crop,
           "{}: a folder of masks needs pictures as the input, stretched and not cropped; else give one .npy",
           source_);
-  // The scores are laid out as the picture is.
-  size_t input = 0;
-  while (!samples.has_pictures(input)) ++input;
-  const Shape& picture = samples.inputs()[input].shape;
-  const int64_t first = picture[picture.size() - 3];
-  has_classes_first_ = first == 1 || first == 3;
-  const int64_t height = stacked[has_classes_first_ ? 2 : 1];
-  const int64_t width = stacked[has_classes_first_ ? 3 : 2];
-  pixels_ = height * width;
-  class_count_ /= pixels_;
+  const Shape picture = picture_size(samples);
+  const bool first = is_in_proportion(map_of(stacked, true), picture);
+  const bool last = is_in_proportion(map_of(stacked, false), picture);
+  require(first || last,
+          "{}: no axes of the scores, {}, have the proportions of the pictures, {}; give the masks as one "
+          ".npy of the scores' height and width",
+          source_, to_string(stacked), to_string(picture));
+  const Shape map = take_layout(stacked, first, last);
   for (const fs::path name : samples.names()) {
-    const Tensor mask = host::read_mask((folder / name).replace_extension(".png"), height, width);
+    const Tensor mask = host::read_mask((folder / name).replace_extension(".png"), map[0], map[1]);
     classes_.insert(classes_.end(), mask.values<int64_t>().begin(), mask.values<int64_t>().end());
   }
   require(std::ssize(classes_) == rows_ * pixels_, "{}: needs one map of scores for each picture", source_);
@@ -122,8 +156,7 @@ std::vector<int64_t> Truth::classes() const {
   const bool is_ordered = by_label.empty() && std::ssize(names) == class_count_;
   require(by_label.size() == names.size() || by_number.size() == names.size() || is_ordered,
           "{}: has {} subfolders for the model's {} classes, and not all are named by a label or a class's "
-          "number; "
-          "give labels with their names",
+          "number; give labels with their names",
           source_, names.size(), class_count_);
   const auto& numbers = by_label.size() == names.size()    ? by_label
                         : by_number.size() == names.size() ? by_number

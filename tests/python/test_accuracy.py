@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from session.built import save_pictures
+from session.built import Net, save_pictures
 
 import systile
 
@@ -99,9 +99,10 @@ def test_masks_are_truth(channels_last):
         systile.evaluate(found.program, pictures[:, None], masks[:, :5])
 
 
-def test_a_folder_of_larger_masks_is_truth(cli):
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_a_folder_of_larger_masks_is_truth(cli, channels_last):
     pictures, masks, accuracy, mean_iou = scene()
-    onnx.save(segmenter(False), "segmenter.onnx")
+    onnx.save(segmenter(channels_last), "segmenter.onnx")
     save_pictures(255 * pictures, folder="pictures")
     save_pictures(masks.repeat(2, 1).repeat(2, 2), folder="masks")
     words = ["run", "segmenter.onnx", "--device", "ref", "--input", "pictures", "--truth", "masks"]
@@ -109,3 +110,32 @@ def test_a_folder_of_larger_masks_is_truth(cli):
     assert (printed["accuracy"], printed["meanIou"]) == pytest.approx((accuracy, mean_iou))
     Path("masks/2.png").unlink()
     assert "masks/2.png" in cli(*words, status=1).stderr
+
+
+def test_smaller_scores_of_a_channels_last_picture_keep_their_own_layout():
+    answers = np.random.default_rng(0).integers(3, size=(4, 8, 12))
+    net = Net()
+    picture = net.Transpose(net.input(1, 16, 24, 1), perm=[0, 3, 1, 2])
+    weights = np.float32([-4, 0, 4]).reshape(3, 1, 1, 1)
+    model = net.save(net.Conv(picture, weights, [1.2, 0, -2.8], strides=[2, 2]))
+    masks = answers.repeat(2, 1).repeat(2, 2)
+    pictures = save_pictures(127.5 * masks)
+    assert (
+        systile.evaluate(model, pictures, save_pictures(masks, folder="m"), calibrate=pictures).accuracy == 1
+    )
+
+
+def test_scores_whose_layout_is_in_doubt_are_refused():
+    masks = np.zeros((2, 8, 8), int)
+    pictures, folder = save_pictures(masks + 255), save_pictures(masks, folder="masks")
+
+    def evaluate(classes, truth, **attributes):
+        net = Net()
+        model = net.save(net.Conv(net.input(1, 1, 8, 8), np.ones((classes, 1, 1, 1)), **attributes))
+        return systile.evaluate(model, pictures, truth, calibrate=pictures)
+
+    for truth in (folder, masks):
+        with pytest.raises(systile.Error, match="could come first or last"):
+            evaluate(8, truth)
+    with pytest.raises(systile.Error, match="proportions of the pictures"):
+        evaluate(3, folder, strides=[1, 2])

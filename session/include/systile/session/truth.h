@@ -8,6 +8,15 @@
 
 namespace systile {
 
+/// An output read as rows of scores, with one score for each class.
+struct ScoreRows {
+  /// Of all the samples, stacked.
+  int64_t rows = 0;
+  int64_t classes = 0;
+};
+/// `scores` is one sample's output. Throws Error if it is empty.
+ScoreRows score_rows(const TensorSpec& scores, const Samples& samples);
+
 class Truth {
  public:
   /// Integers, a file of them, the inputs' folder if it has a subfolder for each class, or a folder with a
@@ -32,6 +41,8 @@ class Truth {
  private:
   void take_integers(const Tensor& integers, const Shape& stacked);
   void take_masks(const std::filesystem::path& folder, const Shape& stacked, const Samples& samples);
+  /// Whether each layout suits the masks. Gives the height and the width of the scores.
+  Shape take_layout(const Shape& stacked, bool suits_first, bool suits_last);
   Accuracy count(const Tensor& scores) const;
 
   std::string source_;
