@@ -26,10 +26,6 @@ std::string board_of(const Part& part) {
   return known != nullptr ? fmt::format("{} ({})", part.name, known->boards.front()) : part.name;
 }
 
-double needed_megahertz(const Design& design, double fps) {
-  return static_cast<double>(design.trial.cycles) * fps / 1e6;
-}
-
 void print_table(const Exploration& found, bool has_samples) {
   Table table({"", "architecture", "part", ">latency", found.fps ? ">needs" : ">cycles", ">on host",
                has_samples ? ">against float" : "", ">LUTs", ">DSPs", ">BRAMs", ">URAMs", ""});
@@ -37,7 +33,7 @@ void print_table(const Exploration& found, bool has_samples) {
     const Trial& trial = design.trial;
     table.add({design.efficient && !found.fps ? "*" : "", describe(design.architecture),
                board_of(design.architecture.part), as_duration(design.seconds),
-               found.fps ? fmt::format("{:.4g} MHz", needed_megahertz(design, *found.fps))
+               found.fps ? fmt::format("{:.4g} MHz", design.needed_clock_mhz(*found.fps))
                          : with_commas(trial.cycles),
                with_commas(trial.host_nodes), trial.sqnr_db ? fmt::format("{:.1f} dB", *trial.sqnr_db) : "",
                with_commas(design.resources.luts), with_commas(design.resources.dsps),
@@ -51,7 +47,7 @@ void print_table(const Exploration& found, bool has_samples) {
   const Design& best = found.designs.front();
   fmt::print("\nThe smallest for {:g} a second: {} on {}, at {:.4g} MHz or more\n", *found.fps,
              describe(best.architecture), printable(board_of(best.architecture.part)),
-             needed_megahertz(best, *found.fps));
+             best.needed_clock_mhz(*found.fps));
   if (!has_samples) fmt::print("With --calibrate, it also gives each design's error against float.\n");
 }
 

@@ -161,14 +161,9 @@ class Explorer {
     for (const Track& track : all) {
       if (track.best) designs.push_back(*track.best);
     }
+    if (designs.empty())
+      fail_to_reach(found_.tried, "", "Give a larger part, a faster clock or a smaller model");
     if (options_.has_samples) designs = calibrated(designs);
-    const Design& fastest = *std::ranges::min_element(found_.tried, {}, &Design::seconds);
-    require(!designs.empty(),
-            "no design reaches {:g} a second; the fastest, {} on {}, reaches {:.4g}. Give a larger part, a "
-            "faster "
-            "clock or a smaller model",
-            options_.fps.value_or(0), fastest.architecture.name, fastest.architecture.part.name,
-            1 / fastest.seconds);
     std::ranges::stable_sort(designs, is_smaller);
     return designs;
   }
@@ -177,13 +172,24 @@ class Explorer {
   std::vector<Design> calibrated(const std::vector<Design>& designs) {
     std::vector<Architecture> architectures;
     std::ranges::transform(designs, std::back_inserter(architectures), &Design::architecture);
-    std::vector<Design> kept;
+    std::vector<Design> compiled;
     for (const std::optional<Design>& design : attempt(architectures, /*with_samples=*/true)) {
-      if (design && meets(*design)) kept.push_back(*design);
+      if (design) compiled.push_back(*design);
     }
-    if (found_.tried.empty() || (kept.empty() && !found_.refusals.empty()))
-      fail("{}", found_.refusals.back());
+    if (compiled.empty()) fail("{}", found_.refusals.back());
+    std::vector<Design> kept;
+    std::ranges::copy_if(compiled, std::back_inserter(kept), [&](const Design& d) { return meets(d); });
+    if (kept.empty())
+      fail_to_reach(compiled, " once it is calibrated and repaired", "Ask for a higher rate, to leave room");
     return kept;
+  }
+
+  [[noreturn]] void fail_to_reach(const std::vector<Design>& designs, std::string_view when,
+                                  std::string_view way_out) const {
+    const Design& fastest = *std::ranges::min_element(designs, {}, &Design::seconds);
+    fail("no design reaches {:g} a second{}; the fastest, {} on {}, reaches {:.4g}. {}",
+         options_.fps.value_or(0), when, fastest.architecture.name, fastest.architecture.part.name,
+         1 / fastest.seconds, way_out);
   }
 
   const ExploreOptions& options_;
@@ -200,7 +206,7 @@ Json design_json(const Design& design, const std::optional<double>& fps) {
           {"boards", known != nullptr ? Json(known->boards) : Json::array()},
           {"cycles", design.trial.cycles},
           {"latencySeconds", design.seconds},
-          {"neededClockMhz", fps ? Json(cycles * *fps / 1e6) : Json()},
+          {"neededClockMhz", fps ? Json(design.needed_clock_mhz(*fps)) : Json()},
           {"macEfficiency", peak > 0 ? static_cast<double>(design.trial.macs) / peak : 0},
           {"hostNodes", design.trial.host_nodes},
           {"sqnrDb", design.trial.sqnr_db ? Json(*design.trial.sqnr_db) : Json()},

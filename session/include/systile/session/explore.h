@@ -3,8 +3,8 @@
 // Which hardware suits a model:
 //
 //   const CompileJob job = Model("model.onnx").estimate_job();
-//   const Exploration found = explore({.bases = {load_architecture("ultra96")}, .fps = 25},
-//   local_trials(job));
+//   const ExploreOptions options{.bases = {load_architecture("ultra96")}, .fps = 25};
+//   const Exploration found = explore(options, local_trials(job));
 
 #include <systile/isa/resources.h>
 #include <systile/session/model.h>
@@ -50,6 +50,9 @@ struct Design {
   bool fits = true;
   /// It fits, and no other of its number format is as good in latency, DSPs and RAM, and better in one.
   bool efficient = false;
+
+  /// The slowest clock that reaches this rate.
+  double needed_clock_mhz(double fps) const { return static_cast<double>(trial.cycles) * fps / 1e6; }
 };
 
 struct Exploration {
