@@ -20,6 +20,9 @@ RETRIES = 8
 # Tasks that wait in Ray for each processor. More would only hold their data in memory.
 BACKLOG = 4
 
+# What each address that was given turned out to be, in Ray's own spelling.
+_resolved: dict[str, str] = {}
+
 
 def show_progress(stage: str, done: int, total: int) -> None:
     if sys.stderr.isatty() or "ipykernel" in sys.modules:
@@ -41,6 +44,13 @@ class Cluster(Generic[Shared]):
                 ray.init(address)
             except ConnectionError as error:
                 raise _core.Error(f"cannot reach a Ray cluster at {address}: {error}") from None
+            _resolved[address] = ray.get_runtime_context().gcs_address
+        connected = ray.get_runtime_context().gcs_address
+        if address != "auto" and connected not in (address, _resolved.get(address)):
+            raise _core.Error(
+                f"Ray is already connected to {connected}, and ray= names {address}; "
+                'call ray.shutdown() first, or give ray="auto" to use that connection'
+            )
         self._ray = ray
         self._shared = ray.put(shared)
 

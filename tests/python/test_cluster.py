@@ -83,3 +83,11 @@ def test_measurements_merge_into_one_cache(address, monkeypatch):
     assert shared.estimate.layers == local.estimate.layers
     assert shared.measured < local.measured
     assert set(Path("local.tsv").read_text().splitlines()) <= set(Path("shared.tsv").read_text().splitlines())
+
+
+def test_another_address_than_the_connected_one_is_refused(address, program, images):
+    truth = np.load("truth.npy")
+    for same in (address, "auto"):
+        assert systile.evaluate(program, images, truth, ray=same).accuracy == 1
+    with pytest.raises(systile.Error, match=f"already connected to {address}"):
+        systile.evaluate(program, images, truth, ray="127.0.0.1:1")
