@@ -13,4 +13,4 @@ export PATH=$environment/bin:$PATH
 configure_python build/lint >/dev/null
 root=$PWD
 cd "$caller"
-exec python3 "$root/scripts/lint" "$@"
+PYTHONPATH=$root/scripts/synth exec python3 "$root/scripts/lint" "$@"

@@ -4,6 +4,7 @@
 #include <systile/bitstreams/recipe.h>
 #include <systile/isa/error.h>
 #include <systile/isa/file.h>
+#include <systile/isa/parts.h>
 
 #include <nlohmann/json.hpp>
 
@@ -126,8 +127,7 @@ Recipe recipe_for(const Architecture& architecture) {
   std::vector<Recipe> matches;
   for (const std::string& board : board_names()) {
     const Recipe recipe = load_recipe(board);
-    if (!architecture.part.name.empty() &&
-        lower_case(recipe.part).starts_with(lower_case(architecture.part.name)))
+    if (!architecture.part.name.empty() && is_same_part(recipe.part, architecture.part.name))
       matches.push_back(recipe);
   }
   require(matches.size() == 1,

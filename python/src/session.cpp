@@ -126,6 +126,7 @@ void bind_session(nb::module_& module) {
       .def("samples", &Session::samples, WithoutGil())
       .def("prepare", &Session::prepare, WithoutGil())
       .def("run", nb::overload_cast<const Feed&>(&Session::run), WithoutGil())
+      .def("run", nb::overload_cast<const Samples&>(&Session::run), WithoutGil())
       .def("reset", &Session::reset, WithoutGil())
       .def("warm_up", &Session::warm_up, WithoutGil())
       .def("program", &Session::program, WithoutGil())

@@ -144,12 +144,11 @@ def evaluate(
         session = _session(
             program, device, saturate, options.get("preprocessing") if native is None else None
         )
-        feed = data_of(inputs)
-        samples = session.samples(feed)
+        samples = session.samples(data_of(inputs))
         source = truth if isinstance(truth, str | PathLike) else to_tensor(as_array(truth))
         judge = _core.Truth(source, program._native, samples, list(labels))
         if ray is None:
-            scores = session.run(feed).take_outputs()[0]
+            scores = session.run(samples).take_outputs()[0]
         else:
             scores = _run_on(ray, (program, device, saturate), samples)
         accuracy = judge.judge(scores, None if native is None else _core.float_scores(native, samples))

@@ -4,19 +4,10 @@ import json
 from pathlib import Path
 
 from checks import ROOT, Check
+from parameters import rtl_macros, rtl_parameters
 
-SIZES = (
-    "rows",
-    "columns",
-    "activation_banks",
-    "activation_bank_bytes",
-    "weight_rows",
-    "accumulator_rows",
-    "parameter_rows",
-    "port_bits",
-    "multiplier_bits",
-    "ultra_ram",
-)
+# The keys that a preset may leave out.
+DEFAULTS = {"ports": 2, "vector_taps": 1, "double_clock": False}
 DSP_MODEL = ROOT / "tests/hardware/DSP48E2.sv"
 
 
@@ -27,14 +18,9 @@ def rtl_sources() -> list[Path]:
 
 
 def verilator_command(preset: Path, *options: str) -> list[str | Path]:
-    architecture = json.loads(preset.read_text())
-    parameters = {key.upper(): int(architecture[key]) for key in SIZES}
-    parameters["ELEMENT_BITS"] = int(architecture["format"].removeprefix("int"))
-    parameters["VECTOR_TAPS"] = architecture.get("vector_taps", 1)
-    parameters["USE_DSP48E2"] = int(architecture["part"]["family"] == "xcup")
-    overrides = [f"-G{name}={value}" for name, value in parameters.items()]
-    overrides += ["-DSYSTILE_FOUR_PORTS"] if architecture.get("ports") == 4 else []
-    overrides += ["-DSYSTILE_DOUBLE_CLOCK"] if architecture.get("double_clock") else []
+    keys = DEFAULTS | json.loads(preset.read_text())
+    overrides = [f"-G{name}={value}" for name, value in rtl_parameters(keys).items()]
+    overrides += [f"-D{macro}" for macro in rtl_macros(keys)]
     return [
         "verilator",
         *options,

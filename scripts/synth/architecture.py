@@ -6,25 +6,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from parameters import rtl_macros, rtl_parameters
 from tools import ROOT, Failure
 
 # Any model would do: an estimate reports its architecture, with every key.
 MODEL = ROOT / "examples" / "fashion_mnist" / "model.onnx"
-ELEMENT_BITS = {"int8": 8, "int16": 16}
-# Each of these keys sets the parameter of systile_top that has its name in capitals.
-PARAMETER_KEYS = (
-    "rows",
-    "columns",
-    "activation_banks",
-    "activation_bank_bytes",
-    "weight_rows",
-    "accumulator_rows",
-    "parameter_rows",
-    "port_bits",
-    "multiplier_bits",
-    "ultra_ram",
-    "vector_taps",
-)
 
 
 @dataclass(frozen=True)
@@ -60,12 +46,11 @@ def load(preset_or_path: str) -> Architecture:
     if done.returncode != 0:
         raise Failure(done.stderr.strip().removeprefix("error: "))
     keys = json.loads(done.stdout)["architecture"]
-    parameters = {key.upper(): int(keys[key]) for key in PARAMETER_KEYS}
-    parameters["ELEMENT_BITS"] = ELEMENT_BITS[keys["format"]]
-    parameters["USE_DSP48E2"] = int(keys["part"]["family"] == "xcup" and keys["multiplier_bits"] == 27)
-    options = {"SYSTILE_FOUR_PORTS": keys["ports"] == 4, "SYSTILE_DOUBLE_CLOCK": keys["double_clock"]}
-    macros = [macro for macro, is_on in options.items() if is_on]
     # The name becomes a folder's, and the key `name` may be any text.
     return Architecture(
-        Path(preset_or_path).stem, parameters, macros, keys["clock_mhz"], Part(**keys["part"])
+        Path(preset_or_path).stem,
+        rtl_parameters(keys),
+        rtl_macros(keys),
+        keys["clock_mhz"],
+        Part(**keys["part"]),
     )

@@ -143,27 +143,28 @@ void require_affordable(const FloorForm& form, const Shape& input, const Archite
 
 KernelProgram kernel_program(const MatMulForm& form, const Tensor& lhs, const Tensor& rhs,
                              const Architecture& architecture) {
-  require_affordable(form, lhs.shape(), rhs.shape(), architecture);
+  const Products products = products_of(form, lhs.shape(), rhs.shape());
+  require_little_work(products, form, architecture);
   ProgramBuilder builder(architecture);
   const QueueTensor& left = builder.operand(lhs, "lhs", form.constant_lhs);
   const QueueTensor& right = builder.operand(rhs, "rhs", !form.computed_rhs);
   QueueTensor& output = builder.output(form.product.scale);
   MatMulKernel kernel;
   kernel.configure(left, right, nullptr, output, form.info);
-  return builder.finish_product(kernel, output, form.product, products_of(form, lhs.shape(), rhs.shape()));
+  return builder.finish_product(kernel, output, form.product, products);
 }
 
 KernelProgram kernel_program(const ConvForm& form, const Tensor& image, const Tensor& weights,
                              const Architecture& architecture) {
-  require_affordable(form, image.shape(), weights.shape(), architecture);
+  const Products products = products_of(form, image.shape(), weights.shape());
+  require_little_work(products, form, architecture);
   ProgramBuilder builder(architecture);
   QueueTensor& output = builder.output(form.product.scale);
   const QueueTensor& input = builder.operand(image, "the input", false);
   DirectConvKernel kernel;
   kernel.configure(input, builder.operand(weights, "the weights' array", true), nullptr, output,
                    form.convolution, form.info);
-  return builder.finish_product(kernel, output, form.product,
-                                products_of(form, image.shape(), weights.shape()));
+  return builder.finish_product(kernel, output, form.product, products);
 }
 
 KernelProgram kernel_program(const FloorForm& form, const Tensor& input, const Architecture& architecture) {
