@@ -64,6 +64,7 @@ struct Row {
   Plan (*plan)(const Call&);
 };
 
+std::span<const Row> attention_operators();
 std::span<const Row> binary_operators();
 std::span<const Row> convolution_operators();
 std::span<const Row> generating_operators();

@@ -87,6 +87,19 @@ const std::vector<Rewrite> kRewrites{
        return m.node("Sqrt", {m.node("Add", {conv(m, x), values(m, {4, 1, 1}, 5, 6)})}); }, "Conv Sqrt"},
     {"ReluBeforeAReshape", [](Model& m, Name x) { return m.node("Relu", {m.node("MatMul", {x, values(m, {6, 4})})}); },
      "Reshape Gemm Relu Reshape"},
+    {"AStreamOfRows", [](Model& m, Name x) {
+       const auto linear = [&](Name y) { return m.node("MatMul", {y, values(m, {6, 6})}); };
+       const auto norm = [&](Name y) { return m.node("LayerNormalization", {y, values(m, {6})}, {{"axis", 3}}); };
+       const std::string normed = norm(x);
+       const std::string gate = m.node("Tanh", {linear(normed)});
+       return norm(m.node("Add", {x, linear(m.node("Mul", {gate, linear(normed)}))})); },
+     "Reshape LayerNormalization Gemm Tanh Gemm Mul Gemm Add LayerNormalization Reshape"},
+    {"ProductsShareAReshape", [](Model& m, Name x) {
+       return m.node("Sub", {m.node("MatMul", {x, values(m, {6, 4})}), m.node("MatMul", {x, values(m, {6, 4})})}); },
+     "Reshape Gemm Gemm Sub Reshape"},
+    {"NotANormOfSeveralRows", [](Model& m, Name x) {
+       return m.node("LayerNormalization", {m.node("MatMul", {x, values(m, {6, 4})}), values(m, {4})}, {{"axis", 2}}); },
+     "Reshape Gemm Reshape LayerNormalization"},
 
     {"ChannelShuffle", [](Model& m, Name x) {
        const std::string six = m.node("Conv", {x, values(m, {6, 4, 1, 1})});

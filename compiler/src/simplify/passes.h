@@ -55,8 +55,13 @@ void split_epsilons(Graph& graph);
 /// Has a convolution's weights do the work of a channel shuffle before it, or of a PixelShuffle's after it.
 void fold_shuffles(Graph& graph);
 
-/// Moves a Relu or a Clip in front of the Reshape that follows a Gemm, so that the two fuse and round once.
+/// Keeps the results of Gemms in two dimensions through the arithmetic and the normalisations that follow, so
+/// that these can fuse with them.
 void sink_reshapes(Graph& graph);
+
+/// Makes one ScaledAttention of two products and the Softmax between them, with their scales and masks. It is
+/// no part of simplify, and takes a graph that has been through that.
+void fuse_attention(Graph& graph);
 
 /// Puts an Identity after each state's input and before its output, where the accelerator can fetch and store
 /// it. A state that is only converted to integers or float16 to be carried becomes the floats that it stands

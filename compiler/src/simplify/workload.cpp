@@ -20,7 +20,7 @@ constexpr double kPlainLoopCost = 32;
 
 bool is_product(const host::Node& node) {
   return (node.op.starts_with("Conv") && node.inputs.size() > 1) || node.op.starts_with("MatMul") ||
-         node.op == "Gemm";
+         node.op == "Gemm" || node.op == "ScaledAttention";
 }
 
 int64_t elements_of(const Graph& graph, const std::vector<std::string>& names) {
@@ -37,6 +37,10 @@ double reads_per_output(const Graph& graph, const host::Node& node) {
     const Shape& weights = graph.values.at(node.inputs[1]).shape;
     for (size_t axis = node.op == "ConvTranspose" ? 0 : 1; axis < weights.size(); ++axis)
       reads *= weights[axis];
+  } else if (node.op == "ScaledAttention") {
+    const Shape& keys = graph.values.at(node.inputs[1]).shape;
+    const auto width = static_cast<double>(graph.values.at(node.inputs[2]).shape[3]);
+    reads = static_cast<double>(keys[2]) * (static_cast<double>(keys[3]) + width) / width;
   } else if (is_product(node)) {
     const Shape& left = graph.values.at(node.inputs[0]).shape;
     reads = node.integer("transA", 0) != 0 ? left.front() : left.back();

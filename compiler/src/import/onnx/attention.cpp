@@ -27,7 +27,10 @@ std::string share_heads(const Composer& c, const std::string& name, int64_t head
   const int64_t own = c.shape(name)[1];
   if (own == heads) return name;
   require(own > 0 && heads % own == 0, "its {} query heads are no multiple of its {} others", heads, own);
-  return c.gather(name, 1, c.op("Div", {c.range(heads), c.index(heads / own)}));
+  const Shape& shape = c.shape(name);
+  const std::string apart = c.reshape(name, {shape[0], own, 1, shape[2], shape[3]});
+  return c.reshape(c.op("Expand", {apart, c.list({1, 1, heads / own, 1, 1})}),
+                   {shape[0], heads, shape[2], shape[3]});
 }
 
 /// A scale of 0 stands for the usual one.
