@@ -20,6 +20,7 @@ void Executor::load(const std::shared_ptr<const Program>& program, OutOfRange ou
     runner_.reset();
   }
   fullest_.reset();
+  if (!device_ && options_.open_device) device_ = options_.open_device(program->architecture);
   if (!device_ && is_bridge(options_.device)) device_ = open_bridge(options_.device, options_.progress);
   if (!device_) device_ = open_device(options_.device, program->architecture, {.notice = options_.notice});
   Runner next(*program, *device_, std::nullopt, out_of_range);

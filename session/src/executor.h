@@ -34,7 +34,7 @@ class Executor {
   void remember_fullest(const SampleStream& samples, const std::vector<RunResult>& results);
 
   const SessionOptions& options_;
-  std::unique_ptr<Device> device_;
+  std::shared_ptr<Device> device_;
   std::shared_ptr<const Program> program_;
   OutOfRange out_of_range_ = OutOfRange::Refuse;
   std::optional<Runner> runner_;

@@ -51,6 +51,8 @@ struct SessionOptions {
   Preprocessing preprocessing{};
   /// "rtl", "ref", "xrt" or "xrt:N".
   std::string device = "rtl";
+  /// Gives that device, for sessions that share one. They must then take turns.
+  std::function<std::shared_ptr<Device>(const Architecture&)> open_device{};
   /// Clamps what lies outside the ranges, instead of throwing RangeError. Without `calibration`, the first
   /// call's inputs then set the ranges for good.
   bool saturate = false;
