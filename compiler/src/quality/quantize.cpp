@@ -13,9 +13,6 @@
 namespace systile::quality {
 namespace {
 
-constexpr double kInt8FloorDb = 20;
-constexpr double kInt16FloorDb = 40;
-
 /// The check keeps this many samples, evenly spread, as far as the host's work and memory allow.
 constexpr double kMostChecked = 256;
 constexpr double kFewestChecked = 8;
@@ -193,8 +190,7 @@ Quantized reach_floor(const Graph& graph, const SampleStream& samples, const Com
 }  // namespace
 
 Quantized quantize(const Graph& graph, const SampleStream& samples, const CompileOptions& options) {
-  const double floor_db = options.min_sqnr_db.value_or(
-      options.architecture.format == NumberFormat::Int8 ? kInt8FloorDb : kInt16FloorDb);
+  const double floor_db = options.min_sqnr_db.value_or(default_min_sqnr_db(options.architecture));
   require(floor_db <= OutputQuality::kExactDb, "the floor of {:g} dB is beyond float32; the most is {:g} dB",
           floor_db, OutputQuality::kExactDb);
   return reach_floor(graph, samples, options, floor_db, options.clip);

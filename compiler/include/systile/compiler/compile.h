@@ -23,6 +23,10 @@ struct Graph;
 /// Told how many steps of a stage, such as "calibrating", are done. It may be empty.
 using ProgressHandler = std::function<void(std::string_view stage, int64_t done, int64_t total)>;
 
+inline double default_min_sqnr_db(const Architecture& architecture) {
+  return architecture.format == NumberFormat::Int8 ? 20 : 40;
+}
+
 struct CompileOptions {
   Architecture architecture = load_architecture(std::string(kDefaultPreset));
   /// Not used by the overload that takes a graph.

@@ -57,6 +57,9 @@ std::vector<InputDescription> describe_outputs(const std::filesystem::path& path
 std::vector<InputDescription> describe_outputs(std::span<const std::byte> bytes, const std::string& source,
                                                const ImportOptions& options = {});
 
+/// Whether some form of this operator is imported. One of another domain than ONNX's is "DOMAIN.NAME".
+bool is_supported_onnx(const std::string& op);
+
 /// The text of docs/operators.md, from the importers' own tables.
 std::string operators_page();
 

@@ -44,7 +44,6 @@ std::span<const OnnxConverter> control_flow_converters();
 /// All of the above, by operator.
 const std::map<std::string_view, const OnnxConverter*>& onnx_converters();
 
-bool is_supported_onnx(const std::string& op);
 void convert_onnx(SourceModel& model);
 
 /// The number of a type in TensorProto.DataType, from its name there, such as "FLOAT".
