@@ -2,7 +2,12 @@
 # which libzip links, would also be given to Python's own ssl module.
 set_target_properties(systile_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 set_target_properties(systile PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
-foreach(target systile systile_python)
+set(programs systile systile_python)
+if(TARGET systile_provider)
+  set_target_properties(systile_provider PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+  list(APPEND programs systile_provider)
+endif()
+foreach(target IN LISTS programs)
   # Unlike RUNPATH, RPATH also serves the libraries' own needs.
   set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 endforeach()

@@ -72,6 +72,8 @@ python_requirements=(
   pytest
   scikit-build-core
 )
+# From conda-forge: the headers for the execution provider.
+onnxruntime_package='onnxruntime-cpp=1.24.2=*_cpu'
 # What talks to the ECPIX-5's system from Python. `systile bitstream` installs its own tools.
 ecp5_requirements=(
   litex==2024.12
@@ -186,6 +188,27 @@ python_environment() {
       touch "$folder/complete"
   ) 9>"$folder.lock" >&2 || die "could not install $*"
   echo "$folder"
+}
+
+# Sets ONNXRUNTIME_ROOT, unless it is set, to a folder with ONNX Runtime's headers. Fails without micromamba.
+install_onnxruntime_headers() {
+  [[ -z ${ONNXRUNTIME_ROOT:-} ]] || return 0
+  local folder
+  folder=$(tools_folder)/onnxruntime-$(cut -d = -f 2 <<<"$onnxruntime_package")
+  if [[ ! -e $folder/complete ]] && ! command -v micromamba >/dev/null; then
+    say "The execution provider needs ONNX Runtime's headers: install micromamba, or set ONNXRUNTIME_ROOT"
+    return 1
+  fi
+  mkdir -p "$(tools_folder)"
+  (
+    flock 9
+    [[ -e $folder/complete ]] && exit
+    say "Installing $onnxruntime_package in $folder"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --no-deps --prefix "$folder" --channel conda-forge "$onnxruntime_package" &&
+      touch "$folder/complete"
+  ) 9>"$folder.lock" >&2 || die "could not install $onnxruntime_package"
+  export ONNXRUNTIME_ROOT=$folder
 }
 
 # Adds the Python module to the named build folder, and prints the folder of the environment that it is built for.

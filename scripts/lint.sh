@@ -7,6 +7,7 @@ source scripts/dependencies.sh
 
 install_packages "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
 require_verilator
+install_onnxruntime_headers
 environment=$(python_environment "${lint_requirements[@]}")
 export PATH=$environment/bin:$PATH
 # A folder of its own lets the linters run beside a build.

@@ -1,5 +1,6 @@
 """What the tests that are written in Python share. scripts/test_python.sh runs them."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -30,6 +31,17 @@ def images():
 @pytest.fixture(scope="session")
 def program():
     return systile.compile(EXAMPLE / "model.onnx", calibrate=np.load(EXAMPLE / "calibration.npy"), tune=False)
+
+
+@pytest.fixture(scope="session")
+def provider_library():
+    """The scripts set ONNXRUNTIME_ROOT wherever they can, and `.ci/run` stops where they cannot."""
+    try:
+        return systile.provider_library()
+    except systile.Error:
+        if "ONNXRUNTIME_ROOT" in os.environ:
+            raise
+        pytest.skip("the execution provider was not built")
 
 
 @pytest.fixture

@@ -15,6 +15,12 @@ if(NOT TARGET Systile::runtime)
     INTERFACE_SOURCES "${CMAKE_CURRENT_BINARY_DIR}/systile_library_folder.cpp")
 endif()
 
+set(Systile_PROVIDER_LIBRARY "${CMAKE_CURRENT_LIST_DIR}/../../systile/libsystile_provider.so")
+get_filename_component(Systile_PROVIDER_LIBRARY "${Systile_PROVIDER_LIBRARY}" ABSOLUTE)
+if(NOT EXISTS "${Systile_PROVIDER_LIBRARY}")
+  set(Systile_PROVIDER_LIBRARY Systile_PROVIDER_LIBRARY-NOTFOUND)
+endif()
+
 # Systile's other libraries are linked by their paths.
 foreach(_systile_target IN ITEMS Systile::base Systile::isa Systile::host)
   get_target_property(_systile_libraries ${_systile_target} INTERFACE_LINK_LIBRARIES)

@@ -13,6 +13,7 @@ from ._core import VERSION, Error, RangeError
 from ._explore import Design, Exploration, explore
 from ._messages import SystileWarning
 from ._program import CompilerStats, Estimate, HostOp, Layer, Program, Quality, Resources, load
+from ._provider import provider_library, provider_options
 from ._session import InferenceSession, NodeArg, RunReport
 from ._tensors import TensorSpec
 from ._tune import Tuning, tune
@@ -48,6 +49,8 @@ __all__ = [
     "load",
     "load_architecture",
     "presets",
+    "provider_library",
+    "provider_options",
     "tune",
     "verify",
 ]

@@ -23,13 +23,26 @@ def _is_file(value: object) -> bool:
     return isinstance(value, str | PathLike)
 
 
-def _data(feed: Feed, of_array: Callable[[str, Array], _core.Data]) -> Iterator[_core.Data]:
+def pieces_of(feed: Feed) -> Iterator[tuple[str, File | Array]]:
+    """Each with the name of its input, or an empty one."""
     for name, values in feed.items() if isinstance(feed, Mapping) else [("", feed)]:
         files = values if isinstance(values, list | tuple) and values else [values]
         if all(map(_is_file, files)):
-            yield from (_core.Data.of_file(name, cast(File, file)) for file in files)
+            yield from ((name, cast(File, file)) for file in files)
         else:
-            yield of_array(name, as_array(cast(ArrayLike, values)))
+            yield name, as_array(cast(ArrayLike, values))
+
+
+def feeds_of(calibrate: CalibrationLike) -> Iterable[Feed]:
+    is_one_feed = _is_file(calibrate) or isinstance(calibrate, Mapping) or hasattr(calibrate, "__array__")
+    return cast(
+        Iterable[Feed], [calibrate] if is_one_feed or not isinstance(calibrate, Iterable) else calibrate
+    )
+
+
+def _data(feed: Feed, of_array: Callable[[str, Array], _core.Data]) -> Iterator[_core.Data]:
+    for name, piece in pieces_of(feed):
+        yield of_array(name, piece) if isinstance(piece, np.ndarray) else _core.Data.of_file(name, piece)
 
 
 def data_of(feed: Feed) -> list[_core.Data]:
@@ -69,10 +82,9 @@ class _Spool:
 def calibration_of(calibrate: CalibrationLike) -> list[_core.Data]:
     if calibrate is None:
         return []
-    is_one_feed = _is_file(calibrate) or isinstance(calibrate, Mapping) or hasattr(calibrate, "__array__")
-    feeds = [calibrate] if is_one_feed or not isinstance(calibrate, Iterable) else calibrate
+    feeds = feeds_of(calibrate)
     of_array = _in_place if isinstance(feeds, list | tuple) else _Spool().add
-    data = [one for feed in feeds for one in _data(cast(Feed, feed), of_array)]
+    data = [one for feed in feeds for one in _data(feed, of_array)]
     if not data:
         raise _core.Error("calibrate holds no sample")
     return data

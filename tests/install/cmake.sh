@@ -33,6 +33,7 @@ open("one.npy", "wb").write(data[: -9 * 28 * 28 * 4])'
 }
 
 install_packages "${build_packages[@]}" dpkg-dev file git python3
+install_onnxruntime_headers
 copy_source
 copy_first_release
 cd "$work/source"
@@ -51,6 +52,11 @@ enter_user_folder
 check_command "$moved/bin/systile"
 find "$moved/include" -name '*.h' -print0 |
   xargs -0 -P "$(nproc)" -I HEADER c++ -std=c++20 -fsyntax-only -I "$moved/include" -include HEADER -x c++ /dev/null
+mkdir finder
+# shellcheck disable=SC2016  # The variable is CMake's.
+printf '%s\n' 'cmake_minimum_required(VERSION 3.22)' 'project(Finder CXX)' 'find_package(Systile REQUIRED)' \
+  'message("${Systile_PROVIDER_LIBRARY}")' >finder/CMakeLists.txt
+expect "$moved/lib/systile/libsystile_provider.so" cmake -S finder -B finder/build -G Ninja "-DCMAKE_PREFIX_PATH=$moved"
 check_examples "$moved/share/doc/systile/examples" "$moved"
 
 say "Checking the .deb"

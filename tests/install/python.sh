@@ -6,6 +6,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 install_packages "${build_packages[@]}" "${python_packages[@]}" git
+install_onnxruntime_headers
 builder=$(python_environment "${python_requirements[@]}")
 copy_source
 copy_first_release
@@ -20,7 +21,7 @@ build_wheel() {
 install_in_new_environment() {
   say "Installing $2"
   python3 -m venv "$work/$1"
-  "$work/$1/bin/pip" install "$2" pillow
+  "$work/$1/bin/pip" install "$2" onnxruntime pillow
 }
 build_wheel full
 build_wheel runtime --config-settings cmake.define.SYSTILE_RUNTIME_ONLY=ON
@@ -33,7 +34,7 @@ for environment in git full; do
   say "Checking the $environment environment"
   enter_user_folder
   python=$work/$environment/bin/python
-  for program in "$work/$environment"/lib/python*/site-packages/systile/{bin/systile,_core.*.so}; do
+  for program in "$work/$environment"/lib/python*/site-packages/systile/{bin/systile,_core.*.so,lib/systile/libsystile_provider.so}; do
     outside=$(ldd "$program" | grep -E 'lib(exif|fmt|onnx|protobuf|stb|tbb|webp|zip)' | grep -v "=> $work/" || true)
     [[ -z $outside ]] || die "$program needs libraries that the wheel does not bring: $outside"
   done
@@ -44,6 +45,7 @@ for environment in git full; do
   check_command "$work/$environment/bin/systile"
   expect "10 of 10" env PATH=/nowhere "$python" "$checkout/tests/install/classify.py" model.onnx rtl pynq-z2
   expect "10 of 10" "$python" "$checkout/tests/install/classify.py" model.onnx rtl tiny.json
+  expect "10 of 10" env PATH=/nowhere "$python" "$checkout/tests/install/provider.py" model.onnx context.onnx
   expect "One inference" "$python" "$checkout/tests/install/first_release.py" "$work/first-release"
 done
 
@@ -53,5 +55,6 @@ python=$work/runtime/bin/python
 expect "10 of 10" "$python" "$checkout/tests/install/classify.py" net.stp ref
 expect "Correct: 10 of 10" "$work/runtime/bin/systile" run net.stp --device ref --input images.npy --truth truth.npy
 expect_failure "has no compiler" "$python" "$checkout/tests/install/classify.py" model.onnx ref pynq-z2
+expect "10 of 10" "$python" "$checkout/tests/install/provider.py" context.onnx
 [[ -z $(find "$work/runtime" -name 'libprotobuf*.so*') ]] || die "the runtime-only wheel holds protobuf"
 du -h "$work"/*-wheel/*.whl

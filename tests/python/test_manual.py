@@ -2,6 +2,7 @@
 
 A comment `<!-- needs: WHAT -->` before a block keeps it out of the quick run:
     slow          PyTorch or a simulator of its own; the slow tests run it
+    provider      the execution provider, which the page registers; it runs if that was built
     installing    tests/install does what it shows
     step NAME     that step of .ci/full, or the script that it calls, does
     board         only its systile commands' options and its Python's syntax are checked
@@ -16,6 +17,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from session.built import save_pictures
 from support.models import ROOT
@@ -27,7 +29,7 @@ STEPS = {f"step {name}" for name in re.findall(r"^step_(\w+)", (ROOT / ".ci/full
 
 def blocks_of(page):
     blocks = BLOCK.findall((ROOT / page).read_text())
-    assert {needs for needs, _, _ in blocks} <= {"", "slow", "installing", "board", *STEPS}
+    assert {needs for needs, _, _ in blocks} <= {"", "slow", "provider", "installing", "board", *STEPS}
     return blocks
 
 
@@ -70,6 +72,15 @@ def run_page(page, wanted):
 @pytest.mark.parametrize("page", pages_with(""))
 def test_the_page_runs(page):
     run_page(page, {""})
+
+
+@pytest.mark.usefixtures("provider_library")
+@pytest.mark.parametrize("page", pages_with("provider"))
+def test_the_page_runs_with_the_provider(page):
+    try:
+        run_page(page, {"provider"})
+    finally:
+        onnxruntime.unregister_execution_provider_library("Systile")
 
 
 @pytest.mark.slow
