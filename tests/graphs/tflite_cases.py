@@ -276,6 +276,39 @@ def filled_pads() -> Iterator[NamedCase]:
         yield f"a pool with padding {padding} of PADV2 with {fill}", "int16", case
 
 
+def encoder_block() -> Model:
+    """As Keras writes LayerNormalization and MultiHeadAttention."""
+    model = Model()
+
+    def op(name: str, shape: Sequence[int], *operands: Any, **options: Any) -> Tensor:
+        made = result(shape)
+        model.add(name, [Tensor(o) if isinstance(o, np.ndarray) else o for o in operands], made, **options)
+        return made
+
+    def dense(x: Tensor) -> Tensor:
+        return op("FULLY_CONNECTED", [6, 8], x, reals(8, 8) / 3, reals(8), kind="FullyConnected")
+
+    def heads(x: Tensor) -> Tensor:
+        return op(
+            "TRANSPOSE", [1, 2, 6, 4], op("RESHAPE", [1, 6, 2, 4], dense(x), [1, 6, 2, 4]), [0, 2, 1, 3]
+        )
+
+    whole, each = [1, 6, 8], [1, 6, 1]
+    x = given(reals(*whole))
+    mean = op("MEAN", each, x, [2], kind="Reducer", keepDims=True)
+    variance = op("MEAN", each, op("SQUARED_DIFFERENCE", whole, x, mean), [2], kind="Reducer", keepDims=True)
+    root = op("RSQRT", each, op("ADD", each, variance, np.asarray(1e-3, np.float32)))
+    gains = op("MUL", whole, root, reals(8))
+    shifts = op("SUB", whole, reals(8), op("MUL", whole, mean, gains))
+    normed = op("ADD", whole, op("MUL", whole, x, gains), shifts)
+    scores = op("BATCH_MATMUL", [1, 2, 6, 6], heads(normed), heads(normed), kind="BatchMatMul", adjY=True)
+    shares = op("SOFTMAX", [1, 2, 6, 6], scores, kind="Softmax", beta=0.5)
+    mixed = op("BATCH_MATMUL", [1, 2, 6, 4], shares, heads(normed), kind="BatchMatMul")
+    projected = dense(op("TRANSPOSE", [1, 6, 2, 4], mixed, [0, 2, 1, 3]))
+    op("ADD", whole, x, op("RESHAPE", whole, projected, whole))
+    return model
+
+
 def named_cases() -> Iterator[NamedCase]:
     yield from weights_beside_floats()
     yield from weights_behind_a_conversion()
@@ -285,3 +318,4 @@ def named_cases() -> Iterator[NamedCase]:
     yield from shapes_and_norms()
     yield from sixteen_bit_functions()
     yield from filled_pads()
+    yield "an encoder's block", "int16", encoder_block().case()

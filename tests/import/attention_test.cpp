@@ -97,6 +97,11 @@ const std::vector<Spelling> kSpellings{
        const std::string lengths = b.data("lengths", tensor_of({2}, {5, 3}, DType::Int32));
        return b.node("com.microsoft.Attention", {b.x, b.values({12, 36}), b.values({36}), lengths}, {{"num_heads", 4}}); },
      "2x4x5x3 2x1x1x5"},
+    {"RuntimeGroupQueryAttention", [](Block& b) {
+       const Block::Names inputs{b.linear(b.x, 12, 24), "", "", "", "", b.constant(tensor_of({2}, {4, 4}, DType::Int32)),
+                                 b.scalar(5, DType::Int32)};
+       return b.node("com.microsoft.GroupQueryAttention", inputs, {{"num_heads", 4}, {"kv_num_heads", 2}}); },
+     "2x2x5x3 1x1x5x5"},
 
     {"NotAlongTheQueries", [](Block& b) { return b.weigh(b.node("Softmax", {b.scores()}, {{"axis", 2}})); }, ""},
     {"NotWithANegativeScale", [](Block& b) { return b.finish(b.times(b.scores(), -1)); }, ""},

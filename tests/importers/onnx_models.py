@@ -169,6 +169,23 @@ MODELS = {
     "multi_head_attention": fused(
         "MultiHeadAttention<num_heads = 2>(q, k, v, b, m)", "q:2,2,8 k:2,3,8 v:2,3,4 m -> y", "b:20",
         {"m": np.int32([3, 2])}),
+    "group_query_attention": fused(
+        'GroupQueryAttention<num_heads = 4, kv_num_heads = 2>(q, k, v, "", "", last, total)',
+        "q:2,3,32 k:2,3,16 v:2,3,16 last -> y keys values", "",
+        {"last": np.int32([2, 1]), "total": np.int32(3)}),
+    "packed_group_query_attention": fused(
+        "GroupQueryAttention<num_heads = 2, kv_num_heads = 1, do_rotary = 1, local_window_size = 2,"
+        'softcap = 0.5>(q, "", "", "", "", last, total, c, s)', "q:1,4,64 -> y keys values", "c:5,8 s:5,8",
+        {"last": np.int32([3]), "total": np.int32(4)}),
+    "rotary_embedding": (
+        "x:2,2,3,8 at -> y", "y = RotaryEmbedding(x, c, s, at)", "c:5,4 s:5,4",
+        {"at": ints(2, 3, end=5, dtype=np.int64)}, 23),
+    "rotary_embedding_of_some_neighbours": (
+        "x:2,3,16 -> y",
+        "y = RotaryEmbedding<interleaved = 1, num_heads = 2, rotary_embedding_dim = 4>(x, c, s)",
+        "c:2,3,2 s:2,3,2", None, 23),
+    "runtime_rotary_embedding": fused(
+        "RotaryEmbedding(x, at, c, s)", "x:2,3,16 at -> y", "c:5,4 s:5,4", numbers(at=[1])),
     "matmul_in_blocks": fused(
         "MatMulNBits<K = 40, N = 6, bits = 4, block_size = 16>(x, q, s, z)", "x:2,40 -> y", "",
         {"q": ints(6, 3, 8, end=256), "z": ints(6, 2, end=256), **SCALES}),

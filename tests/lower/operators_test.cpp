@@ -73,11 +73,13 @@ Name attention(Net& n) {
   return n.node("MatMul", {n.reshape(n.transpose(mixed, {0, 2, 1, 3}), {1, 9, 12}), n.weights({12, 5})});
 }
 
+/// With its epsilon outside the root, it is no LayerNormalization.
 Name layer_norm_in_pieces(Net& n) {
   const Name x = n.node("MatMul", {n.in({5, 8}), n.weights({8, 12})});
   const Name centred = n.node("Sub", {x, reduce(n, "ReduceMean", x, {-1}, 1)});
   const Name variance = reduce(n, "ReduceMean", n.node("Pow", {centred, n.scalar(2)}), {-1}, 1);
-  return n.node("MatMul", {n.node("Div", {centred, n.node("Sqrt", {variance})}), n.weights({12, 4})});
+  const Name deviation = n.node("Add", {n.node("Sqrt", {variance}), n.scalar(1e-3)});
+  return n.node("MatMul", {n.node("Div", {centred, deviation}), n.weights({12, 4})});
 }
 
 // clang-format off
@@ -182,7 +184,7 @@ const Case kCases[] = {
     {"Ceil", [](Net& n) { return n.node("Ceil", {n.in({40}, -9, 9)}); }, "", "Ceil"},
     {"FloorThenConv", [](Net& n) { return mix(n, n.node("Floor", {n.in({1, 3, 4, 4}, -9, 9)}), 3); }, "Floor Conv"},
     {"Attention", attention, "MatMul MatMul MatMul MatMul MatMul MatMul", "Mul Add Softmax", 28},
-    {"LayerNormInPieces", layer_norm_in_pieces, "MatMul MatMul", "ReduceMean Sub Pow ReduceMean Sqrt Div"},
+    {"LayerNormInPieces", layer_norm_in_pieces, "MatMul MatMul", "ReduceMean Sub Pow ReduceMean Sqrt Add Div"},
 };
 // clang-format on
 

@@ -3,6 +3,7 @@
 
 #include "simplify/editor.h"
 #include "simplify/passes.h"
+#include "simplify/patterns.h"
 #include "simplify/quantization.h"
 
 namespace systile {
@@ -14,13 +15,14 @@ struct Affine {
   std::vector<float> shift;
 
   bool scales() const { return std::count(scale.begin(), scale.end(), 1.0F) != std::ssize(scale); }
+  bool shifts() const { return std::count(shift.begin(), shift.end(), 0.0F) != std::ssize(shift); }
   bool is_finite() const {
     const auto finite = [](float value) { return std::isfinite(value); };
     return std::all_of(scale.begin(), scale.end(), finite) && std::all_of(shift.begin(), shift.end(), finite);
   }
 };
 
-/// A Conv, ConvTranspose or Gemm whose result goes to one reader, perhaps through a Reshape.
+/// A Conv, ConvTranspose, Gemm or normalisation whose result goes to one reader, perhaps through a Reshape.
 struct Layer {
   Node* node = nullptr;
   /// The node whose output that reader sees, and the axis of the channels in it.
@@ -29,14 +31,24 @@ struct Layer {
   int64_t channels = 0;
 };
 
+std::optional<Layer> normalization_behind(Editor& editor, const std::string& name) {
+  Node* node = private_producer(editor, name);
+  if (node == nullptr || !normalizes_rows(editor, *node)) return std::nullopt;
+  const int64_t channels = editor.shape(name).back();
+  const bool is_plain =
+      std::all_of(node->inputs.begin() + 1, node->inputs.end(), [&](const std::string& input) {
+        return input.empty() || (editor.constant(input) != nullptr &&
+                                 editor.shape(input) == Shape{channels} && !editor.value(input).quantization);
+      });
+  if (!is_plain || channels == 0) return std::nullopt;
+  return Layer{node, node, editor.rank(name) - 1, channels};
+}
+
 std::optional<Layer> layer_behind(Editor& editor, const std::string& name) {
-  const auto private_producer = [&](const std::string& value) {
-    return editor.has_one_reader(value) && !editor.value(value).quantization ? editor.producer(value)
-                                                                             : nullptr;
-  };
-  Node* last = private_producer(name);
+  if (const std::optional<Layer> normalization = normalization_behind(editor, name)) return normalization;
+  Node* last = private_producer(editor, name);
   const bool reshaped = last != nullptr && last->op == "Reshape";
-  Node* node = reshaped ? private_producer(last->inputs[0]) : last;
+  Node* node = reshaped ? private_producer(editor, last->inputs[0]) : last;
   if (node == nullptr || (node->op != "Conv" && node->op != "ConvTranspose" && node->op != "Gemm")) {
     return std::nullopt;
   }
@@ -112,9 +124,9 @@ std::optional<Quantization> scaled_quantization(const Quantization& quantization
 }
 
 void scale_channels(const Node& layer, const std::vector<float>& factors, Tensor& weights) {
-  // All three layouts are groups x rows x channels of a group x a run of weights.
+  // All the layouts are groups x rows x channels of a group x a run of weights.
   const Shape& shape = weights.shape();
-  const bool channels_lead = layer.op == "Conv";
+  const bool channels_lead = layer.op == "Conv" || shape.size() == 1;
   const int64_t groups = channels_lead ? 1 : layer.integer("group", 1);
   const int64_t rows = channels_lead ? 1 : shape[0] / groups;
   const int64_t channels = shape[channels_lead ? 0 : 1];
@@ -164,8 +176,10 @@ bool fold(Editor& editor, Node& node) {
   const std::optional<Affine> affine = is_batch_norm ? batch_norm_affine(editor, node, *layer)
                                                      : arithmetic_affine(editor, node, computed, *layer);
   if (!affine || !affine->is_finite()) return false;
+  const bool has_bias = layer->node->op != "RMSNormalization";
+  if (!has_bias && affine->shifts()) return false;
   if (affine->scales() && !scale_weights(editor, *layer->node, affine->scale)) return false;
-  update_bias(editor, *layer->node, *affine);
+  if (has_bias) update_bias(editor, *layer->node, *affine);
   editor.set_output(*layer->last, node.outputs[0]);
   return true;
 }

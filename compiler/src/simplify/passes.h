@@ -23,6 +23,10 @@ void remove_identities(Graph& graph);
 /// Casts a float64 model's convolutions and matrix products to float32, with the work that lies between them.
 void narrow_products(Graph& graph);
 
+/// Makes one LayerNormalization, RMSNormalization or Softmax of the arithmetic that spells it out. The first
+/// two work along the last axis, between Transposes if need be.
+void fuse_normalizations(Graph& graph);
+
 /// Moves Transposes past operators that work in any layout, until they cancel or reach an input or an output.
 void sink_transposes(Graph& graph);
 
@@ -45,8 +49,12 @@ void split_zero_points(Graph& graph);
 /// Gives every product with a constant matrix one form: a Gemm with nothing left to do to its constants.
 void normalize_products(Graph& graph);
 
-/// Folds batch norms and per-channel arithmetic into the weights and bias of the layer before them.
+/// Folds batch norms and per-channel arithmetic into the weights and bias of the layer before them, or
+/// into the scale and bias of a normalisation along the last axis.
 void fold_affine(Graph& graph);
+
+/// Gives attention's queries, keys and values a Gemm each, where one made them all.
+void split_projections(Graph& graph);
 
 /// Takes a small constant back out of a product's bias where a logarithm, a root or a division follows:
 /// rounding the sum would lose it.

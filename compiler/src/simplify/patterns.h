@@ -6,12 +6,11 @@
 
 namespace systile {
 
-/// The value of a float constant whose elements are all equal.
+/// The value of a constant whose elements are all equal.
 std::optional<float> uniform_value(const Editor& editor, const std::string& name);
 
 /// The producer of a float32 value that has one reader and that the model does not round.
 Node* private_producer(Editor& editor, const std::string& name);
-Node* private_producer(Editor& editor, const std::string& name, std::string_view op);
 
 /// A value times a number.
 struct Scaled {
@@ -21,8 +20,8 @@ struct Scaled {
 /// If the node is a Mul or a Div by a positive, finite number that leaves the shape as it is.
 std::optional<Scaled> scaling_of(Editor& editor, const Node& node);
 
-/// Whether the node's attribute "axis", whose default is -1, names the last axis.
-bool is_along_last_axis(Editor& editor, const Node& node);
+/// Whether the node is a LayerNormalization or an RMSNormalization along the last axis, with one output.
+bool normalizes_rows(Editor& editor, const Node& node);
 
 /// Whether all axes but the last are 1.
 bool is_one_row(const Shape& shape);

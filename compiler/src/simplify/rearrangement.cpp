@@ -105,6 +105,18 @@ Rearrangement& Rearrangement::drop_repeats(int64_t axis, int64_t count) {
   return *this;
 }
 
+Rearrangement& Rearrangement::narrow(int64_t axis, int64_t count, const std::string& part) {
+  std::vector<Runs> all = axes();
+  const Run cut = all[axis].at(0);
+  all[axis][0].extent = count;
+  for (Runs& runs : all) {
+    for (Run& run : runs) run.stride = run.stride > cut.stride ? run.stride / cut.extent * count : run.stride;
+  }
+  source_ = part;
+  join(all);
+  return *this;
+}
+
 std::string Rearrangement::spell() const {
   const Composer& c = *composer_;
   const auto reshaped = [&](const std::string& name, const Shape& shape) {

@@ -41,6 +41,9 @@ class Rearrangement {
   /// Keeps the first of every `count` such copies.
   Rearrangement& drop_repeats(int64_t axis, int64_t count);
 
+  /// Keeps `count` elements along an axis that is one run. `part` is the source without the others.
+  Rearrangement& narrow(int64_t axis, int64_t count, const std::string& part);
+
   /// Adds the nodes that make it, and returns their result.
   std::string spell() const;
 

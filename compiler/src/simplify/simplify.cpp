@@ -10,6 +10,7 @@ void simplify(Graph& graph, const IrLog& log) {
   static constexpr std::pair<std::string_view, void (*)(Graph&)> kPasses[] = {
       {"narrow-products", narrow_products},
       {"remove-identities", remove_identities},
+      {"fuse-normalizations", fuse_normalizations},
       {"sink-transposes", sink_transposes},
       {"merge-reshapes", merge_reshapes},
       {"remove-identities", remove_identities},
@@ -22,6 +23,7 @@ void simplify(Graph& graph, const IrLog& log) {
       {"merge-reshapes", merge_reshapes},
       {"remove-identities", remove_identities},
       {"fold-affine", fold_affine},
+      {"split-projections", split_projections},
       {"split-epsilons", split_epsilons},
       {"fold-shuffles", fold_shuffles},
       {"sink-reshapes", sink_reshapes},

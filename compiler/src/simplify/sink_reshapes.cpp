@@ -10,10 +10,6 @@
 namespace systile {
 namespace {
 
-bool is_normalization(const Node& node) {
-  return node.op == "LayerNormalization" || node.op == "RMSNormalization";
-}
-
 /// The values that a Gemm reads through a Reshape.
 std::unordered_set<std::string> values_before_gemms(const Graph& graph) {
   std::unordered_set<std::string> read;
@@ -49,7 +45,7 @@ class Sinker {
       }
     }
     Attributes attributes = node.attributes;
-    if (is_normalization(node)) attributes.erase("axis");
+    if (normalizes_rows(editor, node)) attributes.erase("axis");
     const std::string result = editor.substitute(node, node.op, inputs, attributes);
     stream_.insert(result);
     editor.reshape(node, result, shape, node.outputs[0]);
@@ -83,7 +79,7 @@ class Sinker {
 
   /// The two dimensions in which the node should work, if it belongs to a stream.
   std::optional<Shape> matrix_for(Editor& editor, const Node& node) const {
-    const bool normalizes = is_normalization(node) && is_along_last_axis(editor, node);
+    const bool normalizes = normalizes_rows(editor, node);
     if ((!normalizes && !is_elementwise(node)) || node.op == "Identity" || node.outputs.size() != 1)
       return std::nullopt;
     const Value& result = editor.value(node.outputs[0]);

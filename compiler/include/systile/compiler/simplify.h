@@ -19,6 +19,8 @@ namespace systile {
 ///   transposition and its alpha or beta, and a constant C that is the same for each row is a vector.
 /// - Batch norms and per-channel arithmetic after a Conv, ConvTranspose or Gemm are in its weights and bias,
 ///   except for an epsilon. So are shuffles of a Conv's channels.
+/// - A normalisation or a softmax that was spelt out is one node. Attention's projections are a Gemm each.
+/// - What works on each row of a Gemm's result does so in two dimensions, before any Reshape.
 /// - An operator that only moves values has a quantisation on both sides if it had one on either.
 /// - Each state's input is read by one Identity alone, and its output is written by another.
 void simplify(Graph& graph, const IrLog& log = {});

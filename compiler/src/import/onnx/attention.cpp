@@ -33,6 +33,32 @@ std::string share_heads(const Composer& c, const std::string& name, int64_t head
                    {shape[0], heads, shape[2], shape[3]});
 }
 
+/// Turns pairs at the start of each head, as Hugging Face's models spell it: x cos + (-second, first) sin.
+/// The cosines and sines are batch x sequence x pairs.
+std::string rotate(const Composer& c, const std::string& heads, const std::string& cosines,
+                   const std::string& sines, bool are_neighbours) {
+  const Shape& table = c.shape(cosines);
+  const int64_t size = c.shape(heads)[3];
+  require(table.size() == 3 && table == c.shape(sines) && table[2] > 0 && 2 * table[2] <= size,
+          "its cosines and sines do not suit heads of {}", size);
+  const int64_t turned = 2 * table[2];
+  const std::string x = turned == size ? heads : c.slice(heads, 3, 0, turned);
+  const auto paired = [&](const std::string& first, const std::string& second, const Shape& shape) {
+    return are_neighbours ? c.reshape(c.stack({first, second}, 4), shape) : c.concat({first, second}, 3);
+  };
+  const auto doubled = [&](const std::string& name) {
+    const std::string half = c.reshape(name, {table[0], 1, table[1], table[2]});
+    return paired(half, half, {table[0], 1, table[1], turned});
+  };
+  const std::string first = are_neighbours ? c.slice(x, 3, 0, turned, 2) : c.slice(x, 3, 0, turned / 2);
+  const std::string second = are_neighbours ? c.slice(x, 3, 1, turned, 2) : c.slice(x, 3, turned / 2, turned);
+  const std::string across = paired(c.op("Neg", {second}), first, c.shape(x));
+  const std::string straight = c.op("Mul", {x, doubled(cosines)});
+  const std::string result = c.op("Add", {straight, c.op("Mul", {across, doubled(sines)})});
+  require(c.shape(result) == c.shape(x), "its positions do not suit its input");
+  return turned == size ? result : c.concat({result, c.slice(heads, 3, turned, size)}, 3);
+}
+
 /// A scale of 0 stands for the usual one.
 std::string scores_of(const Composer& c, const std::string& queries, const std::string& keys, float scale) {
   if (scale == 0) scale = 1 / std::sqrt(static_cast<float>(c.shape(queries)[3]));
@@ -49,11 +75,15 @@ std::string hide_beyond(const Composer& c, const std::string& scores, bool is_le
   return c.op("Where", {seen, scores, c.number(-HUGE_VAL, scores)});
 }
 
+/// A cap of 0 stands for none.
+std::string capped(const Composer& c, const std::string& scores, float cap) {
+  if (cap == 0) return scores;
+  return c.op("Mul", {c.op("Tanh", {c.op("Div", {scores, c.number(cap, scores)})}), c.number(cap, scores)});
+}
+
 std::string mask_scores(Editor& editor, const Node& node, std::string scores) {
   const Composer c(editor, node);
-  if (const float cap = node.real("softcap", 0); cap != 0)
-    scores =
-        c.op("Mul", {c.op("Tanh", {c.op("Div", {scores, c.number(cap, scores)})}), c.number(cap, scores)});
+  scores = capped(c, scores, node.real("softcap", 0));
   if (const std::string& mask = input_at(node, 3); !mask.empty()) {
     require(c.rank(mask) > 0 && c.shape(mask).back() == c.shape(scores)[3], "its mask must cover every key");
     scores = editor.value(mask).type == DType::Bool
@@ -65,6 +95,12 @@ std::string mask_scores(Editor& editor, const Node& node, std::string scores) {
   const int64_t right = node.integer("is_causal", 0) != 0 ? 0 : node.integer("right_window_size", -1);
   if (left >= 0) scores = hide_beyond(c, scores, true, left);
   return right >= 0 ? hide_beyond(c, scores, false, right) : scores;
+}
+
+/// A query that may see no key gets zeros.
+std::string shares_of(const Composer& c, const std::string& scores) {
+  const std::string shares = c.op("Softmax", {scores});
+  return c.op("Where", {c.op("IsNaN", {shares}), c.number(0, shares), shares});
 }
 
 void attention(Editor& editor, Node& node, int64_t /*opset*/) {
@@ -79,9 +115,7 @@ void attention(Editor& editor, Node& node, int64_t /*opset*/) {
   };
   std::string scores = scores_of(c, queries, per_query_head(1), node.real("scale", 0));
   if (node.real("scale", 1) == 0) scores = c.zeros(c.shape(scores), scores);
-  // A query that may see no key gets zeros.
-  const std::string shares = c.op("Softmax", {mask_scores(editor, node, scores)});
-  const std::string weights = c.op("Where", {c.op("IsNaN", {shares}), c.number(0, shares), shares});
+  const std::string weights = shares_of(c, mask_scores(editor, node, scores));
   const std::string result = editor.substitute(node, "MatMul", {weights, per_query_head(2)});
   c.finish(c.rank(node.inputs[0]) == 3 ? join_heads(c, result) : result);
 }
@@ -148,13 +182,105 @@ void multi_head_attention(Editor& editor, Node& node, int64_t /*opset*/) {
   attend_as_runtime(editor, node, parts, input_at(node, 4));
 }
 
+void group_query_attention(Editor& editor, Node& node, int64_t /*opset*/) {
+  enum Input : uint8_t { kQueries, kKeys, kValues, kPastKeys, kPastValues, kLast, kTotal, kCosines, kSines };
+  const Names outputs = node.outputs;
+  require(!outputs.empty() && outputs.size() <= 3, "it gives 1 to 3 outputs");
+  node.outputs.resize(1);
+  expect_form(node, 9,
+              {"do_rotary", "kv_num_heads", "local_window_size", "num_heads", "rotary_interleaved", "scale",
+               "smooth_softmax", "softcap"});
+  node.outputs = outputs;
+  require(node.integer("smooth_softmax", 0) <= 0, "smooth_softmax is not supported");
+  const Composer c(editor, node);
+  for (const size_t past : {kPastKeys, kPastValues}) {
+    require(input_at(node, past).empty() || element_count(c.shape(node.inputs[past])) == 0,
+            "past keys are not supported; give '{}' a length of 0 with --shape", input_at(node, past));
+  }
+  const int64_t heads = node.integer("num_heads", 0);
+  const int64_t groups = node.integer("kv_num_heads", 0);
+  require(c.rank(required_input(node, kQueries)) == 3 && element_count({heads, groups}) > 0,
+          "it needs queries of 3 dimensions, and the numbers of heads");
+  Names parts{node.inputs[kQueries], input_at(node, kKeys), input_at(node, kValues)};
+  if (parts[kKeys].empty() || parts[kValues].empty()) {
+    const int64_t size = c.shape(parts[0])[2] / (heads + 2 * groups);
+    parts = c.split(parts[0], 2, {heads * size, groups * size, groups * size});
+  }
+  const int64_t length = c.shape(parts[kQueries])[1];
+  for (const size_t i : {kQueries, kKeys, kValues}) {
+    parts[i] = split_heads(c, parts[i], i == kQueries ? heads : groups);
+    require(c.shape(parts[i])[2] == length, "it has other keys than queries");
+    if (i == kValues || node.integer("do_rotary", 0) == 0) continue;
+    const std::string positions = c.reshape(c.range(length), {1, length});
+    parts[i] = rotate(c, parts[i], c.gather(required_input(node, kCosines), 0, positions),
+                      c.gather(required_input(node, kSines), 0, positions),
+                      node.integer("rotary_interleaved", 0) != 0);
+  }
+  std::string scores =
+      scores_of(c, parts[kQueries], share_heads(c, parts[kKeys], heads), node.real("scale", 0));
+  scores = hide_beyond(c, capped(c, scores, node.real("softcap", 0)), false, 0);
+  if (const int64_t window = node.integer("local_window_size", -1); window > 0)
+    scores = hide_beyond(c, scores, true, window - 1);
+  const std::string last =
+      c.reshape(c.cast(required_input(node, kLast), DType::Int64), {c.shape(scores)[0], 1, 1, 1});
+  const std::string shares = shares_of(
+      c, c.op("Where", {c.op("LessOrEqual", {c.range(length), last}), scores, c.number(-HUGE_VAL, scores)}));
+  c.finish(join_heads(c, editor.substitute(node, "MatMul", {shares, share_heads(c, parts[kValues], heads)})));
+  c.finish(parts[kKeys], 1);
+  c.finish(parts[kValues], 2);
+}
+
+/// Defines the output of either RotaryEmbedding.
+void rotate_input(Editor& editor, const Node& node, int64_t heads, const std::string& cosines,
+                  const std::string& sines) {
+  const Composer c(editor, node);
+  const std::string input = split_heads(c, required_input(node, 0), heads);
+  const int64_t turned = node.integer("rotary_embedding_dim", 0);
+  require(c.rank(cosines) == 3 && c.shape(cosines)[2] * 2 == (turned != 0 ? turned : c.shape(input)[3]),
+          "its cosines must have an entry for each pair that it rotates");
+  const std::string result = rotate(c, input, cosines, sines, node.integer("interleaved", 0) != 0);
+  c.finish(c.rank(node.inputs[0]) == 3 ? join_heads(c, result) : result);
+}
+
+void rotary_embedding(Editor& editor, Node& node, int64_t /*opset*/) {
+  expect_form(node, 4, {"interleaved", "num_heads", "rotary_embedding_dim"});
+  const Composer c(editor, node);
+  const auto table = [&](size_t index) {
+    const std::string& name = required_input(node, index);
+    return input_at(node, 3).empty() ? name : c.gather(name, 0, node.inputs[3]);
+  };
+  const std::string cosines = table(1);
+  rotate_input(editor, node, node.integer("num_heads", 0), cosines, table(2));
+}
+
+void runtime_rotary_embedding(Editor& editor, Node& node, int64_t /*opset*/) {
+  expect_form(node, 4, {"interleaved", "is_packed_batching", "num_heads", "rotary_embedding_dim", "scale"});
+  require(node.integer("is_packed_batching", 0) == 0 && node.real("scale", 1) == 1,
+          "packed batches and a scale are not supported");
+  const Composer c(editor, node);
+  const Shape& shape = c.shape(required_input(node, 0));
+  const Shape& table = c.shape(required_input(node, 2));
+  require(shape.size() >= 3 && table.size() == 2 && table[1] > 0,
+          "it needs an input of 3 or 4 dimensions, and cosines of 2");
+  std::string positions = required_input(node, 1);
+  if (element_count(c.shape(positions)) == 1)  // The first token's.
+    positions = c.op("Add", {c.reshape(positions, {1, 1}), c.range(shape[shape.size() - 2])});
+  const int64_t heads = node.integer("num_heads", 0);
+  const std::string cosines = c.gather(node.inputs[2], 0, positions);
+  rotate_input(editor, node, heads != 0 ? heads : shape[2] / (2 * table[1]), cosines,
+               c.gather(required_input(node, 3), 0, positions));
+}
+
 }  // namespace
 
 std::span<const OnnxConverter> attention_converters() {
   static const OnnxConverter kConverters[] = {
       {"Attention", attention, "Becomes MatMul and Softmax. No past keys or further outputs"},
+      {"RotaryEmbedding", rotary_embedding, "Becomes Slice, Concat, Mul and Add"},
       {"com.microsoft.Attention", projecting_attention, "As Attention. No rotary embedding"},
+      {"com.microsoft.GroupQueryAttention", group_query_attention, "As Attention. No past keys or bias"},
       {"com.microsoft.MultiHeadAttention", multi_head_attention, "As Attention. No packed inputs"},
+      {"com.microsoft.RotaryEmbedding", runtime_rotary_embedding, "As RotaryEmbedding"},
   };
   return kConverters;
 }
