@@ -38,10 +38,14 @@ inline constexpr uint64_t kWaitOperation = 15;
 
 inline constexpr std::array<std::string_view, 2> kDramBufferNames{"variables", "constants"};
 inline constexpr std::array<std::string_view, 3> kChipMemoryNames{"activations", "weights", "parameters"};
-inline constexpr std::array<std::string_view, 6> kTapModeNames{"none",      "scalar", "lane",
-                                                               "depthwise", "max",    "product"};
-inline constexpr std::array<std::string_view, 6> kResultModeNames{"level",       "table",      "raw",
-                                                                  "floor_float", "floor_half", "transpose"};
+inline constexpr std::array<std::string_view, 7> kTapModeNames{"none", "scalar",  "lane",  "depthwise",
+                                                               "max",  "product", "square"};
+inline constexpr std::array<std::string_view, 8> kResultModeNames{
+    "level", "table", "raw", "floor_float", "floor_half", "transpose", "none", "weights"};
+inline constexpr std::array<std::string_view, 4> kReductionNames{"none", "totals", "largest", "elements"};
+inline constexpr std::array<std::string_view, 4> kStatisticNames{"offset", "mean", "reciprocal",
+                                                                 "reciprocal_root"};
+inline constexpr std::array<std::string_view, 3> kOffsetUseNames{"none", "input", "output"};
 inline constexpr std::array<std::string_view, std::variant_size_v<Action>> kActionNames{
     "load", "matrix", "vector", "table", "store", "wait"};
 
@@ -110,6 +114,9 @@ class FieldVisitor {
     flag("accumulate", m.accumulate);
     number("pad_value", m.pad_value, kElement);
     group("window", "window", m.window);
+    flag("wide", m.wide);
+    flag("packed_weights", m.packed);
+    number("plane_step", m.plane_step, kAddress);
   }
 
   void walk(Vector& v) {
@@ -134,6 +141,22 @@ class FieldVisitor {
     number("second_weight", v.second_weight, kWeight);
     group("second", "stream", v.second);
     number("transpose_step", v.transpose_step, kAddress);
+    flag("wide_input", v.wide_input);
+    flag("wide_second", v.wide_second);
+    flag("wide_output", v.wide_output);
+    flag("shares_parameters", v.shares_parameters);
+    flag("counts_far", v.counts_far);
+    choice("reduces", v.reduces, {2}, kReductionNames);
+    choice("keeps", v.keeps, {2}, kStatisticNames);
+    choice("uses_offset", v.uses_offset, {2}, kOffsetUseNames);
+    flag("uses_scale", v.uses_scale);
+    number("statistic_row", v.statistic_row, {9});
+    number("table_shift", v.table_shift, {4});
+    number("gain", v.gain, {17});
+    number("gain_shift", v.gain_shift, {7, Field::Signed});
+    number("output_plane_step", v.output_plane_step, kAddress);
+    number("input_plane_step", v.input_plane_step, kAddress);
+    number("second_plane_step", v.second_plane_step, kAddress);
   }
 
   void walk(Table& table) {

@@ -16,6 +16,17 @@
 // In int8 a table entry is one byte, and a level's entry is its low 10 bits. In int16 an entry is a 16-bit
 // base and then a 16-bit signed slope, a level's entry is its top 9 bits, and the value is the low 16 bits of
 // base + ((slope * the level's low 7 bits + 64) >> 7).
+//
+// An int8 core also has wide elements: 16 bits L, stored as the bytes L >> 8 and (L & 255) - 128. With a zero
+// point of 256 z + 128, the high bytes alone are the same tensor rounded to int8, with the zero point z.
+//   read     v = L - zero, with all 16 bits of the zero. A narrow element's v is 256 (element - zero)
+//   term     (v * factor) >> 8. A wide second operand is the factor 128 v, and a narrow one v / 256
+//   written  output_zero, low and high have 16 bits, as they do with ResultMode::None
+//   table    L is the low 16 bits of level + entry. Entry i is the table's bytes 2 i and 2 i + 1, low first;
+//   i is
+//            the low 9 bits of a second level of the same total, with the shift (shift + table_shift) % 64, a
+//            zero of 0 and the bounds -256 and 255
+// A level is far out unless (2 * u * multiplier) >> shift fits 18 signed bits.
 
 #include <systile/isa/architecture.h>
 #include <systile/isa/instructions.h>
@@ -67,6 +78,29 @@ struct Scale {
             (word >> (kMultiplierBits + kShiftBits) & 1) != 0};
   }
 };
+
+inline constexpr int kWideFractionBits = 8;
+inline constexpr int64_t kWideTableEntries = 512;
+/// Statistic::Offset keeps the low 16 bits of what was gathered. Mean first shifts it right by this, and
+/// rounds with ties upwards.
+inline constexpr int kMeanShift = 15;
+
+/// 2^16 / x, or 2^16 / sqrt(x), rounded, at x = 1 + knot / 64; or, if `doubled`, at twice that.
+int64_t reciprocal_knot(bool root, bool doubled, int64_t knot);
+/// What Statistic::Reciprocal and ReciprocalRoot keep: about gain / 2^gain_shift, over the sum or its root.
+/// A sum below 1 counts as 1.
+Scale reciprocal_scale(int64_t sum, bool root, int64_t gain, int64_t gain_shift);
+
+/// So many rows of packed weights take a row of signed scales, and then a row for each two: the earlier in
+/// the low four bits.
+constexpr int64_t packed_block(int64_t array_rows) { return std::min<int64_t>(array_rows, 32); }
+constexpr int64_t packed_rows(int64_t rows, int64_t array_rows) {
+  return rows / 2 + rows / packed_block(array_rows);
+}
+/// The nibble is signed too.
+constexpr int8_t unpacked_weight(int64_t nibble, int64_t scale) {
+  return static_cast<int8_t>((nibble * scale + 4) >> 3);
+}
 
 /// The low `bits` of `value`, read as a signed number.
 constexpr int64_t sign_extend(int64_t value, int64_t bits) {

@@ -14,7 +14,7 @@
 
 namespace systile::isa {
 
-inline constexpr uint32_t kIsaVersion = 1;
+inline constexpr uint32_t kIsaVersion = 2;
 
 enum class Engine : uint8_t { Load, Matrix, Vector, Store };
 inline constexpr size_t kEngines = 4;
@@ -27,6 +27,8 @@ inline constexpr int kRowBits = 16;
 inline constexpr int64_t kMaxCount = int64_t{1} << 16;
 inline constexpr int64_t kMaxLength = int64_t{1} << 22;
 inline constexpr int64_t kMaxTake = 4095;
+/// The positions for which the vector engine keeps an offset and a scale.
+inline constexpr int64_t kStatisticRows = 512;
 
 enum class DramBuffer : uint8_t { Variables, Constants };
 enum class ChipMemory : uint8_t { Activations, Weights, Parameters };
@@ -105,6 +107,15 @@ struct Matrix {
   int64_t pad_value = 0;
   Window window;
 
+  // Version 2, in int8 only.
+  /// Each element has a low byte at `plane_step` from it, which is 0 in padding. For each tile (a tap, and up
+  /// to `rows` channels), the sum of low byte * weight is divided by 256, rounded with ties upwards, and
+  /// added.
+  bool wide = false;
+  /// The weights have four bits: see arithmetic.h. The channels are a multiple of packed_block().
+  bool packed = false;
+  int64_t plane_step = 0;
+
   bool operator==(const Matrix&) const = default;
 };
 
@@ -117,6 +128,7 @@ enum class TapMode : uint8_t {
   Max,        ///< The largest v, times weight. Padding counts as -2^element_bits.
   Product,    ///< The sum of v * (second element - second_zero). It needs `use_second`, and ignores
               ///< second_weight.
+  Square,     ///< The sum of v * v, as a Product of two wide elements gives it. Version 2.
 };
 
 /// What is written. `level` is the requantised total (see arithmetic.h).
@@ -129,6 +141,28 @@ enum class ResultMode : uint8_t {
   Transpose,   ///< Each tap gives a vector of levels of its own. Then channel c of all taps is written as one
                ///< run at the output address + c * transpose_step. At most transpose_lanes() channels and
                ///< taps_x; taps_y is 1; the tap mode is Scalar, with no accumulators and no second operand.
+  None,        ///< Nothing; only a statistic is kept. Version 2.
+  Weights,     ///< The low bytes of all lanes' levels, past the last channel too, as a row of the weight
+               ///< memory. The address is a multiple of `columns`. Version 2.
+};
+
+/// What is gathered over all the channels of each position.
+enum class Reduction : uint8_t {
+  None,
+  Totals,    ///< The sum of the totals, wrapping at 48 bits.
+  Largest,   ///< The largest level.
+  Elements,  ///< The sum of the bytes that are written; a high byte counts 256 times. Only with Level or
+             ///< Table.
+};
+
+/// What a position's statistic row keeps of that: see arithmetic.h.
+enum class Statistic : uint8_t { Offset, Mean, Reciprocal, ReciprocalRoot };
+
+/// What a position's offset stands in for.
+enum class OffsetUse : uint8_t {
+  None,
+  Input,   ///< The input's zero point, in 256ths as a wide one is.
+  Output,  ///< Negated, wrapping at 16 bits: output_zero, and the zero of a wide table's index.
 };
 
 /// A run of elements for each position, at address + row * row_step + column * column_step.
@@ -168,6 +202,34 @@ struct Vector {
   int64_t second_weight = 0;
   Stream second;
   int64_t transpose_step = 0;
+
+  // Version 2, in int8 only, and not with a raw, floored or transposed result.
+  /// A wide operand's low bytes lie a plane step after its high bytes: see arithmetic.h. A wide second
+  /// operand needs `use_second`, a wide input needs taps, and a wide output needs Level or Table.
+  bool wide_input = false;
+  bool wide_second = false;
+  bool wide_output = false;
+  /// Every group reads the first group's parameter rows.
+  bool shares_parameters = false;
+  /// A clamped level counts as saturated only if it is far out: see arithmetic.h.
+  bool counts_far = false;
+  /// Statistic rows run on from `statistic_row`, in the order (row, column). An instruction that reduces may
+  /// use only the half of a row, the offset or the scale, that it does not keep.
+  Reduction reduces = Reduction::None;
+  Statistic keeps = Statistic::Offset;
+  OffsetUse uses_offset = OffsetUse::None;
+  /// The position's scale stands in for every lane's. With TapMode::Lane, the low 16 bits of a lane's scale
+  /// word then stand in for output_zero, and the result is Level and the offset is not Output.
+  bool uses_scale = false;
+  int64_t statistic_row = 0;
+  /// For a wide table.
+  int64_t table_shift = 0;
+  /// A kept reciprocal is multiplied by gain / 2^gain_shift.
+  int64_t gain = 0;
+  int64_t gain_shift = 0;
+  int64_t output_plane_step = 0;
+  int64_t input_plane_step = 0;
+  int64_t second_plane_step = 0;
 
   bool operator==(const Vector&) const = default;
 };
@@ -212,6 +274,8 @@ std::vector<uint64_t> encode(std::span<const Instruction> instructions);
 /// Throws Error for what the hardware refuses on any architecture: an unknown opcode or mode, a reserved bit
 /// that is set, or code that ends inside an instruction.
 std::vector<Instruction> decode(std::span<const uint64_t> code);
+/// The oldest IsaVersion that has all that the code uses.
+uint32_t version_needed(std::span<const uint64_t> code);
 /// One line, without the fields that have their default values.
 std::string disassemble(const Instruction& instruction);
 
