@@ -1,3 +1,4 @@
+#include <systile/isa/arithmetic.h>
 #include <systile/isa/footprint.h>
 
 #include <algorithm>
@@ -31,6 +32,10 @@ Interval row_offsets(const Window& w) {
   return linear ? Interval{ys.begin * pitch, (ys.end - 1) * pitch + 1} : all;
 }
 
+Planes planes_of(Interval high, bool wide, int64_t plane_step) {
+  return {high, wide && !high.empty() ? Interval::sized(high.begin + plane_step, high.size()) : Interval{}};
+}
+
 }  // namespace
 
 Interval dram_footprint(const Transfer& t) {
@@ -57,10 +62,44 @@ Interval footprint(const Stream& s, const Window& w) {
 }
 
 Interval output_footprint(const Vector& v) {
+  if (v.result == ResultMode::None || v.result == ResultMode::Weights) return {};
   if (v.result != ResultMode::Transpose) return footprint(v.output, v.window);
   Window runs = v.window;
   runs.channels = v.window.taps_x;
   return swept(footprint(v.output, runs), v.window.channels, v.transpose_step);
+}
+
+Interval weight_footprint(const Vector& v, int64_t columns) {
+  if (v.result != ResultMode::Weights) return {};
+  Window whole_rows = v.window;
+  whole_rows.channels = round_up(v.window.channels, columns);
+  return footprint(v.output, whole_rows);
+}
+
+Interval weight_rows_read(const Matrix& m, int64_t array_rows) {
+  const int64_t rows = m.groups * m.window.taps() * m.window.channels;
+  return Interval::sized(m.weight_row, m.packed ? packed_rows(rows, array_rows) : rows);
+}
+
+Interval parameter_rows_read(const Vector& v, const Architecture& a) {
+  const int64_t groups = v.shares_parameters ? 1 : ceil_div(v.window.channels, a.columns);
+  return Interval::sized(v.parameter_row, groups * group_rows(a.format, v.taps, v.window.taps()));
+}
+
+Planes input_planes(const Matrix& m) { return planes_of(footprint(m.window), m.wide, m.plane_step); }
+
+Planes input_planes(const Vector& v) {
+  if (v.taps == TapMode::None) return {};
+  return planes_of(footprint(v.window), v.wide_input, v.input_plane_step);
+}
+
+Planes second_planes(const Vector& v) {
+  if (!v.use_second) return {};
+  return planes_of(footprint(v.second, v.window), v.wide_second, v.second_plane_step);
+}
+
+Planes output_planes(const Vector& v) {
+  return planes_of(output_footprint(v), v.wide_output, v.output_plane_step);
 }
 
 ChannelSet channel_set(int64_t address, int64_t count, std::initializer_list<int64_t> steps) {
@@ -92,6 +131,14 @@ double bank_clash(Interval a, Interval b, int64_t bank_elements) {
     pairs += clipped(a, bank, bank + bank_elements).size() * clipped(b, bank, bank + bank_elements).size();
   }
   return static_cast<double>(pairs) / static_cast<double>(a.size() * b.size());
+}
+
+double planes_clash(const Planes& a, const Planes& b, int64_t bank_elements) {
+  double sum = 0;
+  for (const Interval one : a) {
+    for (const Interval other : b) sum += bank_clash(one, other, bank_elements);
+  }
+  return sum / ((a[1].empty() ? 1 : 2) * (b[1].empty() ? 1 : 2));
 }
 
 }  // namespace systile::isa

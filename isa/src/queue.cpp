@@ -1,4 +1,3 @@
-#include <systile/isa/arithmetic.h>
 #include <systile/isa/footprint.h>
 #include <systile/isa/queue.h>
 
@@ -49,22 +48,39 @@ void InstructionQueue::Ledger::write(Interval interval, size_t engine, int64_t c
   begin->second = {.writer = engine, .written = count};
 }
 
-InstructionQueue::InstructionQueue(const Architecture& architecture)
-    : columns_(architecture.columns), format_(architecture.format) {}
+InstructionQueue::Operand::Operand(const Planes& planes, ChannelSet high)
+    : planes(planes), channels{high, high} {
+  channels[1].first += planes[1].begin - planes[0].begin;
+}
+
+InstructionQueue::InstructionQueue(const Architecture& architecture) : architecture_(architecture) {}
+
+Interval InstructionQueue::in_elements(Interval rows) const {
+  return {rows.begin * architecture_.columns, rows.end * architecture_.columns};
+}
+
+void InstructionQueue::read_window(const Operand& input, size_t engine, int64_t count, Counts& needed) {
+  for (size_t plane = 0; plane < input.planes.size(); ++plane) {
+    if (!input.planes[plane].empty())
+      read_plane(input.planes[plane], input.channels[plane], engine, count, needed);
+  }
+}
 
 // The ledger knows only intervals. Tiles of different channels lie in the same one, and need not wait for
 // each other.
-void InstructionQueue::read_window(const Window& window, size_t engine, int64_t count, Counts& needed) {
-  const Interval interval = footprint(window);
-  const ChannelSet channels = channel_set(window);
+void InstructionQueue::read_plane(Interval interval, ChannelSet channels, size_t engine, int64_t count,
+                                  Counts& needed) {
   Counts writers{};
   activations_.read(interval, engine, count, writers);
   for (auto write = vector_writes_.rbegin(); write != vector_writes_.rend(); ++write) {
     if (write->count > writers[kVector]) continue;
-    if (write->interval.overlaps(interval)) {
-      if (may_share_channels(write->channels, channels)) break;
-      raise(writers[kLoad], write->loads);
+    bool shares = false;
+    for (size_t plane = 0; plane < write->output.planes.size(); ++plane) {
+      if (!write->output.planes[plane].overlaps(interval)) continue;
+      shares = shares || may_share_channels(write->output.channels[plane], channels);
+      if (!shares) raise(writers[kLoad], write->loads);
     }
+    if (shares) break;
     writers[kVector] = write->count - 1;
   }
   std::ranges::transform(needed, writers, needed.begin(), std::ranges::max);
@@ -72,17 +88,16 @@ void InstructionQueue::read_window(const Window& window, size_t engine, int64_t 
 
 InstructionQueue::Counts InstructionQueue::record_vector(const Vector& vector, int64_t count) {
   Counts needed{};
-  const Window& window = vector.window;
-  const int64_t rows = ceil_div(window.channels, columns_) * group_rows(format_, vector.taps, window.taps());
-  parameters_.read(Interval::sized(vector.parameter_row * columns_, rows * columns_), kVector, count, needed);
+  parameters_.read(in_elements(parameter_rows_read(vector, architecture_)), kVector, count, needed);
   if (vector.use_accumulators)
     accumulator_banks_.read(Interval::sized(vector.accumulator_bank, 1), kVector, count, needed);
-  if (vector.taps != TapMode::None) read_window(window, kVector, count, needed);
-  if (vector.use_second) activations_.read(footprint(vector.second, window), kVector, count, needed);
-  const Interval written = output_footprint(vector);
-  activations_.write(written, kVector, count, needed);
+  read_window({input_planes(vector), channel_set(vector.window)}, kVector, count, needed);
+  for (const Interval plane : second_planes(vector)) activations_.read(plane, kVector, count, needed);
+  weights_.write(weight_footprint(vector, architecture_.columns), kVector, count, needed);
+  const Operand output(output_planes(vector), output_channel_set(vector));
+  for (const Interval plane : output.planes) activations_.write(plane, kVector, count, needed);
   if (vector_writes_.size() == kRememberedWrites) vector_writes_.pop_front();
-  vector_writes_.push_back({count, written, output_channel_set(vector), needed[kLoad]});
+  vector_writes_.push_back({count, output, needed[kLoad]});
   return needed;
 }
 
@@ -97,13 +112,13 @@ InstructionQueue::Counts InstructionQueue::record(const Action& action, size_t e
                                                              : parameters_;
     memory.write(chip_footprint(load->transfer), engine, count, needed);
   } else if (const auto* matrix = std::get_if<Matrix>(&action)) {
-    const int64_t rows = matrix->groups * matrix->window.taps() * matrix->window.channels;
-    weights_.read(Interval::sized(matrix->weight_row * columns_, rows * columns_), engine, count, needed);
-    read_window(matrix->window, engine, count, needed);
+    weights_.read(in_elements(weight_rows_read(*matrix, architecture_.rows)), engine, count, needed);
+    read_window({input_planes(*matrix), channel_set(matrix->window)}, engine, count, needed);
     accumulator_banks_.write(Interval::sized(matrix->accumulator_bank, 1), engine, count, needed);
   } else if (const auto* table = std::get_if<Table>(&action)) {
-    const int64_t elements = table->entries * (format_ == NumberFormat::Int8 ? 1 : 2);
-    parameters_.read(Interval::sized(table->parameter_row * columns_, elements), engine, count, needed);
+    const int64_t elements = table->entries * (architecture_.format == NumberFormat::Int8 ? 1 : 2);
+    parameters_.read(Interval::sized(table->parameter_row * architecture_.columns, elements), engine, count,
+                     needed);
   } else {
     const Transfer& transfer = std::get<Store>(action).transfer;
     activations_.read(chip_footprint(transfer), engine, count, needed);

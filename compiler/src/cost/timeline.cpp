@@ -86,9 +86,9 @@ Paces paces_of(const Streams& streams, const Architecture& architecture) {
     double blocked = 0;
     for (const size_t engine : {kVector, kStore}) {
       if (streams[engine] == nullptr) continue;
-      blocked += used(engine, &Work::reads) * isa::bank_clash(streams[kMatrix]->read_range,
-                                                              streams[engine]->read_range,
-                                                              architecture.bank_elements());
+      blocked += used(engine, &Work::reads) * isa::planes_clash(streams[kMatrix]->read_planes,
+                                                                streams[engine]->read_planes,
+                                                                architecture.bank_elements());
     }
     limit(paces[kMatrix], demand(kMatrix, &Work::reads), 1 - blocked);
   }

@@ -92,7 +92,7 @@ class Assessor {
                                    std::min(a_.dram_bursts_in_flight + kQueuedWrites, kMostWrites));
     work.latency -= wait_for_slots(work, traffic.bursts / ports, latency + 1, a_.dram_bursts_in_flight);
     work.reads = traffic.words;
-    work.read_range = isa::chip_footprint(store.transfer);
+    work.read_planes = {isa::chip_footprint(store.transfer)};
     return work;
   }
 
@@ -104,18 +104,23 @@ class Assessor {
     const int64_t positions = window.positions();
     const int64_t tiles = matrix.groups * window.taps() * ceil_div(window.channels, a_.rows);
     const bool needs_gaps = window.rows <= kAccumulatorGap && window.columns <= kAccumulatorGap;
-    const int64_t period = std::max({positions + (needs_gaps ? kAccumulatorGap : 0), a_.rows, lead + 2});
+    // A wide tile streams all its high bytes and then all its low bytes against the same weights.
+    const int64_t planes = matrix.wide ? 2 : 1;
+    const int64_t pass = positions + (needs_gaps ? kAccumulatorGap : 0);
+    const int64_t period = std::max({planes * pass, a_.rows, lead + 2});
+    const int64_t last_tile = (planes - 1) * pass + positions;
 
-    Work work{isa::Engine::Matrix, static_cast<double>((tiles - 1) * period + positions)};
+    Work work{isa::Engine::Matrix, static_cast<double>((tiles - 1) * period + last_tile)};
     work.startup = kMatrixStartup + static_cast<double>(lead);
     const int64_t skew = chain + a_.rows / chain + a_.columns / (packs ? 2 : 1);
     work.latency = kMatrixLatency + static_cast<double>(skew);
-    work.recovery = static_cast<double>(std::max(period - positions, kAccumulatorGap));
-    work.reads = static_cast<double>(tiles * positions);
-    work.read_range = isa::footprint(window);
+    work.recovery = static_cast<double>(std::max(period - last_tile, kAccumulatorGap));
+    work.reads = static_cast<double>(tiles * planes * positions);
+    work.read_planes = isa::input_planes(matrix);
     const int64_t products = matrix.groups * window.taps() * window.channels;
-    work.macs = static_cast<double>(products * a_.columns * positions);
-    work.chip_bytes = static_cast<double>(products * (positions + a_.columns) * a_.element_bytes());
+    work.macs = static_cast<double>(products * a_.columns * planes * positions);
+    const int64_t weights = isa::weight_rows_read(matrix, a_.rows).size() * a_.columns;
+    work.chip_bytes = static_cast<double>((products * planes * positions + weights) * a_.element_bytes());
     return work;
   }
 
@@ -124,20 +129,19 @@ class Assessor {
     const int64_t groups = ceil_div(window.channels, a_.columns);
     const isa::GroupPace pace = isa::group_pace(vector, a_);
     const bool transposes = vector.result == isa::ResultMode::Transpose;
+    const int64_t planes_written = vector.result == isa::ResultMode::None ? 0 : vector.wide_output ? 2 : 1;
+    const int64_t results = window.positions() * planes_written;
 
-    Work work = begin_lanes(groups * pace.cycles);
+    Work work = begin_lanes(groups * pace.cycles + isa::tail_cycles(vector));
     work.reads = static_cast<double>(groups * pace.reads);
-    work.writes = static_cast<double>(groups * window.positions() * (transposes ? window.channels : 1));
-    if (vector.taps != isa::TapMode::None) {
-      work.read_range = isa::footprint(window);
-    } else if (vector.use_second) {
-      work.read_range = isa::footprint(vector.second, window);
-    }
+    if (vector.result != isa::ResultMode::Weights)
+      work.writes = static_cast<double>(groups * results * (transposes ? window.channels : 1));
+    work.read_planes =
+        vector.taps != isa::TapMode::None ? isa::input_planes(vector) : isa::second_planes(vector);
     const int64_t terms =
         (vector.taps == isa::TapMode::None ? 1 : window.taps()) + (vector.use_second ? 1 : 0);
     work.lane_operations = static_cast<double>(window.channels * window.positions() * terms);
-    work.chip_bytes =
-        static_cast<double>(window.channels * (pace.reads + window.positions()) * a_.element_bytes());
+    work.chip_bytes = static_cast<double>(window.channels * (pace.reads + results) * a_.element_bytes());
     return work;
   }
 

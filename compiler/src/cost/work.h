@@ -1,6 +1,7 @@
 #pragma once
 
 #include <systile/isa/architecture.h>
+#include <systile/isa/footprint.h>
 #include <systile/isa/instructions.h>
 #include <systile/isa/integers.h>
 
@@ -26,7 +27,7 @@ struct Work {
   /// Cycles in which it uses a port of the activation memory, and where it reads.
   double reads = 0;
   double writes = 0;
-  Interval read_range{};
+  isa::Planes read_planes{};
 
   /// For the estimate of energy.
   double macs = 0;

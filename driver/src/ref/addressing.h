@@ -20,6 +20,23 @@ inline int64_t activation_run(const Chip& chip, int64_t address, int64_t length)
   return begin;
 }
 
+/// The row that the lanes write at `address`. Throws Stop unless that is the start of one.
+inline int64_t weight_row_at(const Chip& chip, int64_t address) {
+  const int64_t begin = wrap(address, isa::kAddressBits);
+  if (begin % chip.columns != 0)
+    throw Stop(isa::Fault::ChipRange, "a result of weights is not aligned to a row");
+  if (begin >= std::ssize(chip.weights)) {
+    stop_outside(isa::Fault::ChipRange, "the weight memory", Interval::sized(begin, chip.columns),
+                 std::ssize(chip.weights));
+  }
+  return begin / chip.columns;
+}
+
+/// A wide element, from the bytes in its two planes, and back.
+constexpr int32_t wide_value(int32_t high, int32_t low) { return 256 * high + low + 128; }
+constexpr int16_t high_byte(int64_t value) { return static_cast<int8_t>(value >> 8); }
+constexpr int16_t low_byte(int64_t value) { return static_cast<int16_t>((value & 255) - 128); }
+
 /// Calls `visit(dram_offset, chip_address)` for each run, wrapped but not checked.
 template <typename Visit>
 void for_each_run(const isa::Transfer& t, Visit visit) {

@@ -1,8 +1,12 @@
 #include "chip.h"
 
+#include <systile/isa/footprint.h>
+#include <systile/isa/versions.h>
+
 #include <cstring>
 
 #include "addressing.h"
+#include "statistics.h"
 
 namespace systile::ref {
 namespace {
@@ -21,8 +25,24 @@ void check_legal(bool legal, std::string_view rule) {
   if (!legal) throw Stop(Fault::IllegalInstruction, std::string(rule));
 }
 
+void check_version_2_modes(const isa::Vector& v) {
+  const bool writes_elements = v.result == ResultMode::Level || v.result == ResultMode::Table;
+  check_legal(writes_elements || v.result == ResultMode::None || v.result == ResultMode::Weights,
+              "a raw, floored or transposed result takes no flag or mode of version 2");
+  check_legal(!v.wide_input || v.taps != TapMode::None, "a wide input needs taps");
+  check_legal(!v.wide_second || v.use_second, "a wide second operand needs a second operand");
+  check_legal(writes_elements || (!v.wide_output && v.reduces != isa::Reduction::Elements),
+              "a wide output, or a sum of elements, needs a level or a table result");
+  const bool uses_kept = keeps_offset(v) ? v.uses_offset != isa::OffsetUse::None : v.uses_scale;
+  check_legal(v.reduces == isa::Reduction::None || !uses_kept, "it uses the statistic that it keeps");
+  check_legal(!v.uses_scale || v.taps != TapMode::Lane ||
+                  (v.result == ResultMode::Level && v.uses_offset != isa::OffsetUse::Output),
+              "the lanes' own zeros need a level result, and no offset for the output");
+}
+
 void check_modes(const Architecture& a, const isa::Vector& v) {
   const isa::Window& w = v.window;
+  if (isa::has_version_2_modes(v)) check_version_2_modes(v);
   check_legal(v.taps != TapMode::Product || v.use_second, "a product needs a second operand");
   if (v.result == ResultMode::Raw) {
     check_legal(w.channels <= a.columns, "a raw result has more channels than the array has columns");
@@ -68,18 +88,14 @@ Chip::Chip(const Architecture& a)
       weights(a.weight_rows * a.columns),
       parameters(a.parameter_rows * a.columns),
       table_bases(lane.table_entries),
-      table_slopes(lane.table_entries) {
+      table_slopes(lane.table_entries),
+      statistics(isa::kStatisticRows) {
   for (std::vector<uint64_t>& bank : accumulators) bank.resize(a.accumulator_rows * a.columns);
 }
 
 void stop_outside(Fault fault, std::string_view memory, Interval elements, int64_t size) {
   throw Stop(fault, fmt::format("elements {} to {} lie outside the {} of {}", elements.begin,
                                 elements.end - 1, size, memory));
-}
-
-Interval parameter_rows(const Chip& chip, const isa::Vector& v) {
-  return Interval::sized(v.parameter_row, groups_of(chip, v) * isa::group_rows(chip.architecture.format,
-                                                                               v.taps, v.window.taps()));
 }
 
 Interval parameter_rows(const Chip& chip, const isa::Table& table) {
@@ -92,15 +108,22 @@ void check_limits(const Chip& chip, const isa::Action& action) {
   const auto check_parameters = [&](Interval rows) {
     check_rows("the parameter memory", rows.begin, rows.size(), a.parameter_rows);
   };
+  check_legal(a.format == NumberFormat::Int8 || isa::version_needed(action) == 1,
+              "only an int8 core has the fields and modes of version 2");
   if (const auto* m = std::get_if<isa::Matrix>(&action)) {
+    check_legal(!m->packed || m->window.channels % isa::packed_block(a.rows) == 0,
+                "packed weights need whole blocks of channels");
     // One group is checked first, so that the product cannot overflow.
     const int64_t depth = m->window.taps() * m->window.channels;
-    check_rows("the weight memory", m->weight_row, depth, a.weight_rows);
-    check_rows("the weight memory", m->weight_row, m->groups * depth, a.weight_rows);
+    check_rows("the weight memory", m->weight_row, m->packed ? isa::packed_rows(depth, a.rows) : depth,
+               a.weight_rows);
+    check_rows("the weight memory", m->weight_row, isa::weight_rows_read(*m, a.rows).size(), a.weight_rows);
     check_rows("the accumulators", m->accumulator_row, m->groups * m->window.positions(), a.accumulator_rows);
   } else if (const auto* v = std::get_if<isa::Vector>(&action)) {
     check_modes(a, *v);
-    check_parameters(parameter_rows(chip, *v));
+    check_parameters(isa::parameter_rows_read(*v, a));
+    const Interval statistics = statistic_rows(*v);
+    check_rows("the statistics", statistics.begin, statistics.size(), isa::kStatisticRows);
     if (v->use_accumulators) {
       check_rows("the accumulators", v->accumulator_row, groups_of(chip, *v) * v->window.positions(),
                  a.accumulator_rows);

@@ -11,6 +11,7 @@
 
 namespace systile::ref {
 
+inline constexpr int64_t kMaxRows = 64;
 inline constexpr int64_t kMaxColumns = 64;
 
 /// Ends the run as the hardware would. The device adds the engines' states.
@@ -19,6 +20,11 @@ struct Stop : std::exception {
 
   isa::Fault fault;
   std::string detail;
+};
+
+struct StatisticRow {
+  int16_t offset = 0;
+  isa::Scale scale;
 };
 
 /// Elements of either format are held in 16 bits.
@@ -42,6 +48,7 @@ struct Chip {
   std::array<std::vector<uint64_t>, 2> accumulators;
   std::vector<int16_t> table_bases;
   std::vector<int16_t> table_slopes;
+  std::vector<StatisticRow> statistics;
 
   std::span<const std::byte> constants;
   std::span<std::byte> variables;
@@ -62,10 +69,11 @@ void fill_table(Chip& chip, const isa::Table& table);
 void plain_matrix(Chip& chip, const isa::Matrix& matrix);
 void plain_vector(Chip& chip, const isa::Vector& vector);
 void fast_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops);
+/// For wide elements or packed weights.
+void fast_wide_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops);
 void fast_vector(Chip& chip, const isa::Vector& vector, RefLoops loops);
 
 /// The parameter rows that an instruction reads.
-Interval parameter_rows(const Chip& chip, const isa::Vector& vector);
 Interval parameter_rows(const Chip& chip, const isa::Table& table);
 
 }  // namespace systile::ref

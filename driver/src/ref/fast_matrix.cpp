@@ -303,6 +303,7 @@ Steps steps_for([[maybe_unused]] RefLoops loops, [[maybe_unused]] int64_t elemen
 }  // namespace
 
 void fast_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops) {
+  if (matrix.wide || matrix.packed) return fast_wide_matrix(chip, matrix, loops);
   const Steps steps = steps_for(loops, chip.element_bits);
   Product product(chip, matrix, steps.in_bytes);
   steps.pack(product);

@@ -16,6 +16,8 @@ struct GroupParameters {
   Lanes<int64_t> multiplier;
   Lanes<int64_t> shift;
   Lanes<int64_t> coarse;
+  /// The instruction's output_zero, or the lane's own.
+  Lanes<int64_t> zero;
   /// The rows of TapMode::Depthwise.
   const int16_t* taps;
 };
@@ -24,6 +26,13 @@ GroupParameters group_parameters(const Chip& chip, const isa::Vector& vector, in
 
 /// The instruction with its numbers cut to the bits that the hardware reads.
 isa::Vector as_read(const Chip& chip, isa::Vector vector);
+
+inline bool has_wide_levels(const isa::Vector& v) {
+  return v.wide_output || v.result == isa::ResultMode::None;
+}
+
+/// A level is far out unless twice its scaled total fits this many bits.
+inline constexpr int kNearBits = 18;
 
 inline int64_t table_entry(const Chip& chip, int64_t level) {
   return (level >> chip.lane.table_fraction_bits) & (chip.lane.table_entries - 1);
@@ -34,6 +43,13 @@ inline int16_t table_value(const Chip& chip, int64_t level) {
   const int64_t entry = table_entry(chip, level);
   const int64_t fraction = wrap(level, chip.lane.table_fraction_bits);
   return static_cast<int16_t>(chip.table_bases[entry] + ((chip.table_slopes[entry] * fraction + 64) >> 7));
+}
+
+/// For an index before its clamp.
+inline int64_t wide_table_entry(const Chip& chip, int64_t index) {
+  constexpr int64_t kHalf = isa::kWideTableEntries / 2;
+  const int16_t* bytes = &chip.table_bases[2 * (std::clamp(index, -kHalf, kHalf - 1) & (2 * kHalf - 1))];
+  return int64_t{256} * bytes[1] + (bytes[0] & 255);
 }
 
 }  // namespace systile::ref

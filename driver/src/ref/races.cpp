@@ -1,6 +1,9 @@
 #include "races.h"
 
+#include <systile/isa/footprint.h>
+
 #include "lanes.h"
+#include "statistics.h"
 
 namespace systile::ref {
 namespace {
@@ -49,19 +52,27 @@ void RaceChecker::check(const isa::Store& store) {
 
 void RaceChecker::check(const isa::Matrix& m) {
   const isa::Window& w = m.window;
-  read(weights_, Interval::sized(m.weight_row, m.groups * w.taps() * w.channels));
+  read(weights_, isa::weight_rows_read(m, chip_.architecture.rows));
   use_accumulators(m.accumulator_bank, Interval::sized(m.accumulator_row, m.groups * w.positions()),
                    m.accumulate);
-  for (int64_t position = 0; position < w.positions(); ++position) {
-    for_each_tap(chip_, w, position_at(w, position), {0, w.channels}, [&](int64_t, const TapRun& run) {
-      read(activations_, Interval::sized(run.address, run.real.size()));
-    });
-  }
+  for (int64_t position = 0; position < w.positions(); ++position)
+    read_taps(w, position_at(w, position), {0, w.channels}, m.wide, m.plane_step);
+}
+
+void RaceChecker::read_taps(const isa::Window& w, Position at, Interval channels, bool wide,
+                            int64_t plane_step) {
+  for_each_tap(chip_, w, at, channels, [&](int64_t, const TapRun& run) {
+    if (run.real.empty()) return;
+    read(activations_, Interval::sized(run.address, run.real.size()));
+    if (wide)
+      read(activations_, Interval::sized(wrap(run.address + plane_step, isa::kAddressBits), run.real.size()));
+  });
 }
 
 void RaceChecker::check(const isa::Vector& v) {
   const int64_t groups = groups_of(chip_, v);
-  read(parameters_, parameter_rows(chip_, v));
+  read(parameters_, isa::parameter_rows_read(v, chip_.architecture));
+  check_statistics(v);
   if (v.use_accumulators) {
     use_accumulators(v.accumulator_bank, Interval::sized(v.accumulator_row, groups * v.window.positions()),
                      true);
@@ -79,12 +90,22 @@ void RaceChecker::check_position(const isa::Vector& v, Interval channels, int64_
   const auto run_of = [&](const isa::Stream& stream, int64_t offset, int64_t length) {
     return Interval::sized(wrap(address_of(stream, at, offset), isa::kAddressBits), length);
   };
-  if (v.taps != isa::TapMode::None) {
-    for_each_tap(chip_, v.window, at, channels, [&](int64_t, const TapRun& run) {
-      read(activations_, Interval::sized(run.address, run.real.size()));
-    });
-  }
+  if (v.taps != isa::TapMode::None) read_taps(v.window, at, channels, v.wide_input, v.input_plane_step);
   if (v.use_second) read(activations_, run_of(v.second, channels.begin, channels.size()));
+  if (v.wide_second)
+    read(activations_, run_of(v.second, channels.begin + v.second_plane_step, channels.size()));
+  if (v.result == isa::ResultMode::None) return;
+  if (v.result == isa::ResultMode::Weights)
+    return write(weights_,
+                 Interval::sized(weight_row_at(chip_, address_of(v.output, at, channels.begin)), 1));
+  if (v.wide_output) {
+    const Interval low = run_of(v.output, channels.begin + v.output_plane_step, channels.size());
+    // Which of a vector's two planes is written first is the hardware's own affair.
+    if (std::abs(v.output_plane_step) < channels.size())
+      race("writes", activations_.unit, low.begin + std::max<int64_t>(-v.output_plane_step, 0), current_,
+           "writes");
+    write(activations_, low);
+  }
   if (v.result != isa::ResultMode::Transpose)
     return write(activations_, run_of(v.output, channels.begin, channels.size()));
   for (int64_t channel = 0; channel < channels.end; ++channel) {
@@ -92,8 +113,23 @@ void RaceChecker::check_position(const isa::Vector& v, Interval channels, int64_
   }
 }
 
+void RaceChecker::check_statistics(const isa::Vector& v) {
+  const Interval rows = statistic_rows(v);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    if (v.uses_offset != isa::OffsetUse::None && !offsets_written_[row])
+      unwritten("the offset of statistic row", row);
+    if (v.uses_scale && !scales_written_[row]) unwritten("the scale of statistic row", row);
+    if (v.reduces != isa::Reduction::None) (keeps_offset(v) ? offsets_written_ : scales_written_).set(row);
+  }
+}
+
 /// Every level that the clamp lets through must have an entry, whatever this run's data are.
 void RaceChecker::check_table_use(const isa::Vector& v) {
+  if (v.wide_output) {
+    const auto missing = std::ranges::find(table_written_, false);
+    if (missing != table_written_.end()) unwritten("table entry", missing - table_written_.begin());
+    return;
+  }
   const int fraction = chip_.lane.table_fraction_bits;
   for (int64_t step = std::min(v.low, v.high) >> fraction; step <= std::max(v.low, v.high) >> fraction;
        ++step) {

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "chip.h"
+#include <bitset>
+
+#include "addressing.h"
 #include "tokens.h"
 
 namespace systile::ref {
@@ -36,6 +38,8 @@ class RaceChecker {
   void check(const isa::Wait& /*wait*/) {}
   void check_position(const isa::Vector& vector, Interval channels, int64_t position);
   void check_table_use(const isa::Vector& vector);
+  void check_statistics(const isa::Vector& vector);
+  void read_taps(const isa::Window& window, Position at, Interval channels, bool wide, int64_t plane_step);
   void use_accumulators(int64_t bank, Interval rows, bool reads);
 
   void read(Memory& memory, Interval cells);
@@ -56,6 +60,7 @@ class RaceChecker {
   std::array<std::array<uint32_t, isa::kEngines>, 2> bank_users_{};
   std::array<std::vector<bool>, 2> accumulators_written_;
   std::vector<bool> table_written_;
+  std::bitset<isa::kStatisticRows> offsets_written_, scales_written_;
 };
 
 }  // namespace systile::ref

@@ -14,6 +14,8 @@ struct GroupPace {
 };
 
 GroupPace group_pace(const Vector& vector, const Architecture& architecture);
+/// For how long the engine idles after the last step of the last group.
+int64_t tail_cycles(const Vector& vector);
 
 /// An int8 table loads this many entries a cycle, if its first entry and their number are multiples of it.
 inline constexpr int64_t kTableEntriesAtOnce = 4;

@@ -46,21 +46,30 @@ class InstructionQueue {
     Stretches stretches_{{INT64_MIN, Use{}}};
   };
 
+  /// The activations of one operand, plane by plane.
+  struct Operand {
+    Operand(const Planes& planes, ChannelSet high);
+
+    Planes planes;
+    std::array<ChannelSet, 2> channels;
+  };
+
   /// The activations that an instruction of the vector engine wrote, and the loads that had to finish first.
   struct VectorWrite {
     int64_t count = 0;
-    Interval interval;
-    ChannelSet channels;
+    Operand output;
     int64_t loads = 0;
   };
 
-  void read_window(const Window& window, size_t engine, int64_t count, Counts& needed);
+  void read_window(const Operand& input, size_t engine, int64_t count, Counts& needed);
+  void read_plane(Interval interval, ChannelSet channels, size_t engine, int64_t count, Counts& needed);
   /// What the action must wait for, given that it is its engine's `count`th.
   Counts record(const Action& action, size_t engine, int64_t count);
   Counts record_vector(const Vector& vector, int64_t count);
 
-  int64_t columns_;
-  NumberFormat format_;
+  Interval in_elements(Interval rows) const;
+
+  Architecture architecture_;
   Ledger variables_, activations_, weights_, parameters_, accumulator_banks_;
   /// The latest few.
   std::deque<VectorWrite> vector_writes_;
