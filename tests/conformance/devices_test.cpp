@@ -157,7 +157,7 @@ TEST_P(Conformance, RefusesAProgramForAnotherShape) {
 TEST_P(Conformance, MatchesPlainRefOnRandomPrograms) {
   const auto ref = open_device("ref", architecture_, {.ref = {.loops = RefLoops::Plain}});
   for (const int64_t seed : {101, 102}) {
-    const RandomProgram program = random_program(architecture_, seed, 20);
+    const RandomProgram program = random_program(architecture_, seed, 20, device_->identity().isa_version);
     std::vector<std::byte> expected = program.variables, actual = program.variables;
     run_code(*ref, isa::encode(program.instructions), program.constants, expected);
     run_code(*device_, isa::encode(program.instructions), program.constants, actual);

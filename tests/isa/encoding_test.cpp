@@ -85,8 +85,40 @@ TEST(Decoding, RefusesWhatTheHardwareDoes) {
   expect_refused({0x10F, 0}, "reserved bits");
   expect_refused({0x101, 2}, "'buffer' has the unknown value 2");
   expect_refused({0x101, 3 << 2}, "'memory' has the unknown value 3");
-  expect_refused({0x121, 6}, "'taps' has the unknown value 6");
-  expect_refused({0x121, 7 << 3}, "'result' has the unknown value 7");
+  expect_refused({0x121, 7}, "'taps' has the unknown value 7");
+  Words offset =
+      words_of({isa::Vector{.output = {}, .window = {}, .second = {}, .uses_offset = isa::OffsetUse::Input}});
+  offset.back() *= 3;
+  expect_refused(offset, "'uses_offset' has the unknown value 3");
+}
+
+TEST(Encoding, CodeNeedsVersion2IfItSetsABitThatVersion1Reserves) {
+  struct Layout {
+    uint64_t opcode;
+    size_t old_bits;
+    size_t bits;
+  };
+  for (const Layout& layout : {Layout{0x11, 375, 401}, Layout{0x21, 652, 773}}) {
+    for (size_t bit = 0; bit <= layout.bits; ++bit) {
+      Words code(2 + bit / 64);
+      code.front() = layout.opcode | (code.size() - 1) << 8;
+      code.back() = uint64_t{1} << bit % 64;
+      if (bit == layout.bits) {
+        expect_refused(code, "reserved bits");
+      } else {
+        EXPECT_EQ(isa::version_needed(code), bit < layout.old_bits ? 1U : 2U) << bit;
+      }
+    }
+  }
+}
+
+TEST(Encoding, CodeNeedsTheNewestVersionOfAnyOfItsModes) {
+  EXPECT_EQ(isa::version_needed({}), 1U);
+  for (const uint64_t modes : {6, 6 << 3, 7 << 3})
+    EXPECT_EQ(isa::version_needed(Words{0x121, modes, 0x01}), 2U);
+  for (const int64_t version : {1, 2})
+    EXPECT_EQ(isa::version_needed(isa::encode(random_program(int8_square(), 1, 40, version).instructions)),
+              version);
 }
 
 TEST(Disassembler, ShowsOnlyWhatIsNotTheDefault) {

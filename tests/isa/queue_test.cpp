@@ -13,6 +13,7 @@ namespace {
 
 using isa::ChipMemory;
 using isa::DramBuffer;
+using isa::ResultMode;
 /// From load, matrix, vector and store.
 using Take = std::array<int64_t, isa::kEngines>;
 
@@ -67,6 +68,81 @@ TEST(InstructionQueue, AReadDoesNotWaitForOtherChannelsOfItsPixels) {
   EXPECT_EQ(last_take({write_half(0), write_half(8), read(0, 8)}), (Take{0, 0, 1, 0}));
   EXPECT_EQ(last_take({write_half(0), write_half(8), read(0, 9)}), (Take{0, 0, 2, 0}));
   EXPECT_EQ(last_take({load(0, 64), write_half(8), read(0, 8)}), (Take{1, 0, 0, 0}));
+}
+
+TEST(InstructionQueue, AWideOperandIsItsTwoPlanesAndNothingBetween) {
+  isa::Matrix product = matrix(0);
+  product.wide = true;
+  product.plane_step = 1000;
+  isa::Vector input = copy(1000, 2000);
+  input.wide_input = true;
+  input.input_plane_step = -1000;
+  isa::Vector second = copy(2000, 2000);
+  second.use_second = second.wide_second = true;
+  second.second_plane_step = 1000;
+  isa::Vector output = copy(2000, 0);
+  output.wide_output = true;
+  output.output_plane_step = 1000;
+  for (const isa::Action& action : std::vector<isa::Action>{product, input, second, output}) {
+    for (const int64_t address : {7, 1000, 1007})
+      EXPECT_EQ(last_take({load(address, 1), action}), (Take{1, 0, 0, 0})) << address;
+    EXPECT_EQ(last_take({load(8, 992), load(1008, 8), action}), Take{});
+    EXPECT_NE(last_take({action, load(1007, 1)}), Take{});
+  }
+}
+
+TEST(InstructionQueue, AWideReadWaitsOnlyForItsOwnChannelsOfEitherPlane) {
+  const auto write_half = [](int64_t first, int64_t plane_step) {
+    return isa::Vector{.output = {first, 16},
+                       .window = {.channels = 8, .columns = 4},
+                       .second = {},
+                       .wide_output = true,
+                       .output_plane_step = plane_step};
+  };
+  const auto read = [](int64_t first, int64_t plane_step) {
+    return isa::Matrix{.window = {.channels = 8, .columns = 4, .address = first, .column_step = 16},
+                       .wide = plane_step != 0,
+                       .plane_step = plane_step};
+  };
+  EXPECT_EQ(last_take({write_half(0, 1001), write_half(8, 1001), read(0, 1001)}), (Take{0, 0, 1, 0}));
+  EXPECT_EQ(last_take({write_half(0, 1001), write_half(8, 1001), read(0, 1002)}), (Take{0, 0, 2, 0}));
+  EXPECT_EQ(last_take({load(1001, 64), write_half(8, 1001), read(0, 1001)}), (Take{1, 0, 0, 0}));
+  // Here each pixel holds its high bytes and then its low bytes.
+  for (const int64_t first : {0, 8})
+    EXPECT_EQ(last_take({write_half(0, 8), read(first, 0)}), (Take{0, 0, 1, 0}));
+}
+
+TEST(InstructionQueue, TheLanesWriteWholeWeightRowsAndNoActivations) {
+  isa::Vector weights = copy(100, 56);
+  weights.result = ResultMode::Weights;
+  weights.window.channels = 1;
+  EXPECT_EQ(last_take({weights, matrix(0)}), (Take{0, 0, 1, 0}));
+  EXPECT_EQ(last_take({matrix(0), weights}), (Take{0, 1, 0, 0}));
+  EXPECT_EQ(last_take({load(63, 1, ChipMemory::Weights), weights}), (Take{1, 0, 0, 0}));
+  EXPECT_EQ(last_take({weights, store(0, 56, 8)}), Take{});
+  weights.output.address = 64;
+  EXPECT_EQ(last_take({weights, matrix(0)}), Take{});
+}
+
+TEST(InstructionQueue, PackedWeightsAndSharedParametersAreFewerRows) {
+  isa::Matrix packed = matrix(0);
+  packed.packed = true;
+  EXPECT_EQ(last_take({load(32, 8, ChipMemory::Weights), load(40, 8, ChipMemory::Weights), packed}),
+            (Take{1, 0, 0, 0}));
+  isa::Vector shared = copy(0, 100);
+  shared.window.channels = 16;
+  shared.shares_parameters = true;
+  EXPECT_EQ(last_take({load(48, 8, ChipMemory::Parameters), load(56, 8, ChipMemory::Parameters), shared}),
+            (Take{1, 0, 0, 0}));
+}
+
+TEST(InstructionQueue, StatisticsNeedNoToken) {
+  isa::Vector keep = copy(0, 8);
+  keep.result = ResultMode::None;
+  keep.reduces = isa::Reduction::Totals;
+  isa::Vector use = copy(8, 16);
+  use.uses_offset = isa::OffsetUse::Input;
+  EXPECT_EQ(last_take({keep, use}), Take{});
 }
 
 TEST(InstructionQueue, AWriteWaitsForEveryReader) {

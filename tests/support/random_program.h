@@ -11,7 +11,7 @@
 
 #include <bit>
 
-#include "random_fields.h"
+#include "random_modes.h"
 
 namespace systile::test {
 
@@ -23,8 +23,12 @@ struct RandomProgram {
 
 class ProgramGenerator {
  public:
-  ProgramGenerator(const Architecture& architecture, uint64_t seed)
-      : a_(architecture), lane_(isa::lane_format(a_.format)), r_(seed), queue_(a_) {
+  ProgramGenerator(const Architecture& architecture, uint64_t seed, int64_t version)
+      : a_(architecture),
+        lane_(isa::lane_format(a_.format)),
+        r_(seed),
+        queue_(a_),
+        has_version_2_(version >= 2 && a_.format == NumberFormat::Int8) {
     // Most programs keep to a small stretch, where their instructions meet more often.
     const int64_t stretch =
         std::max<int64_t>(4096, 256 * std::max(a_.rows, a_.columns)) * (r_.chance(20) ? 4 : 1);
@@ -48,6 +52,9 @@ class ProgramGenerator {
  private:
   using TapMode = isa::TapMode;
   using ResultMode = isa::ResultMode;
+  using Reduction = isa::Reduction;
+  using OffsetUse = isa::OffsetUse;
+  using StatisticFlags = std::array<bool, isa::kStatisticRows>;
 
   /// Of a large memory a program uses one stretch: at either end, or across a boundary.
   Interval working_set(int64_t size, int64_t most, int64_t boundary) {
@@ -105,8 +112,9 @@ class ProgramGenerator {
     queue_.push(isa::Table{r_.place({0, rows}, parameter_rows_), unit * r_.between(0, 1023 / unit), entries});
   }
 
-  /// A chain of products into the same accumulators, and usually the Vector that reads them.
-  void add_matrices() {
+  /// A chain of products into the same accumulators, and usually the Vector that reads them. Each reads
+  /// `weight_row`, if one is given.
+  void add_matrices(std::optional<int64_t> weight_row = {}) {
     isa::Matrix m;
     m.groups = r_.skewed(1, 4);
     m.accumulator_bank = r_.between(0, 1);
@@ -115,13 +123,23 @@ class ProgramGenerator {
     for (int64_t i = 0, chain = r_.skewed(1, 4); i < chain; ++i) {
       m.accumulate = i > 0 || r_.chance(25);
       m.pad_value = r_.field(a_.element_bits(), 16);
+      m.wide = has_version_2_ && r_.chance(40);
+      m.packed = has_version_2_ && r_.chance(30);
+      const int64_t block = isa::packed_block(a_.rows);
+      const auto rows = [&] { return isa::weight_rows_read(m, a_.rows).size(); };
       do {
         m.window = counts;
         m.window.channels = r_.chance(25) ? a_.rows * r_.between(1, 2) : r_.skewed(1, 4 * a_.rows);
+        if (m.packed) m.window.channels = round_up(m.window.channels, block);
         r_.taps(m.window);
-      } while (m.groups * m.window.taps() * m.window.channels > weight_rows_.size());
-      m.weight_row = r_.place({0, m.groups * m.window.taps() * m.window.channels}, weight_rows_);
+      } while (rows() > weight_rows_.size());
+      m.weight_row = !weight_row ? r_.place({0, rows()}, weight_rows_)
+                                 : std::clamp(*weight_row - r_.skewed(0, rows() - 1), weight_rows_.begin,
+                                              weight_rows_.end - rows());
       r_.place(m.window, activations_);
+      m.plane_step = m.wide ? plane_step(r_, isa::footprint(m.window), m.window.channels, activations_)
+                     : has_version_2_ && r_.chance(20) ? r_.wild(isa::kAddressBits)
+                                                       : 0;
       queue_.push(m);
     }
     if (r_.chance(85)) add_vector(&m);
@@ -130,20 +148,106 @@ class ProgramGenerator {
   void add_vector(const isa::Matrix* source) {
     const bool slides = source == nullptr && r_.chance(40);
     isa::Vector v;
-    do v = slides ? sliding_shape() : vector_shape(source);
-    while (!place_operands(v, slides));
+    do {
+      v = slides ? sliding_shape() : vector_shape(source);
+      if (has_version_2_) add_version_2(v, slides ? 15 : 65);
+    } while (!place_operands(v, slides));
     choose_numbers(v, slides && r_.chance(85) ? a_.element_bits() : lane_.weight_bits);
-    const int64_t groups = ceil_div(v.window.channels, a_.columns);
-    const Interval rows{0, groups * isa::group_rows(a_.format, v.taps, v.window.taps())};
-    v.parameter_row = r_.place(rows, parameter_rows_);
+    if (v.reduces != Reduction::None || v.uses_offset != OffsetUse::None || v.uses_scale)
+      prepare_statistics(v);
+    const int64_t rows = isa::parameter_rows_read(v, a_).size();
+    v.parameter_row = r_.place({0, rows}, parameter_rows_);
     if (r_.chance(90)) {
       const auto offset = std::ssize(constants_);
-      for (int64_t group = 0; group < groups; ++group) add_parameters(v);
+      while (std::ssize(constants_) < offset + rows * a_.columns) add_parameters(v);
       load_constants(isa::ChipMemory::Parameters, offset,
-                     in_elements(Interval::sized(v.parameter_row, rows.size())));
+                     in_elements(Interval::sized(v.parameter_row, rows)));
     }
+    push(v);
+    if (r_.chance(60)) keep_output(v);
+    if (v.reduces != Reduction::None && r_.chance(85)) show_statistics(v);
+    if (v.result == ResultMode::Weights && r_.chance(85)) add_matrices(v.output.address / a_.columns);
+  }
+
+  void add_version_2(isa::Vector& v, int64_t percent) {
+    const bool has_modes =
+        (v.result == ResultMode::Level || v.result == ResultMode::Table) && r_.chance(percent);
+    if (has_modes) draw_modes(r_, v);
+    if (r_.chance(has_modes ? 60 : 15)) draw_spare_numbers(r_, v);
+  }
+
+  void push(const isa::Vector& v) {
     queue_.push(v);
-    if (r_.chance(60)) keep(isa::output_footprint(v));
+    if (v.reduces == Reduction::None) return;
+    latest_statistic_row_ = v.statistic_row;
+    std::fill_n((keeps_offset(v) ? has_offset_ : has_scale_).begin() + v.statistic_row, v.window.positions(),
+                true);
+  }
+
+  /// Places the instruction's statistic rows. Those that it uses hold what an earlier one left, or are filled
+  /// now with numbers that keep most of its levels off the clamp.
+  void prepare_statistics(isa::Vector& v) {
+    const int64_t positions = v.window.positions();
+    v.statistic_row = r_.chance(60) ? std::min(latest_statistic_row_, isa::kStatisticRows - positions)
+                                    : r_.place({0, positions}, {0, isa::kStatisticRows});
+    const auto needs_filling = [&](const StatisticFlags& has) {
+      const auto first = has.begin() + v.statistic_row;
+      return std::count(first, first + positions, false) > 0 || r_.chance(50);
+    };
+    isa::Vector filler{.taps = TapMode::Scalar,
+                       .result = ResultMode::None,
+                       .output = {},
+                       .window = {.columns = positions, .column_step = 1},
+                       .second = {},
+                       .reduces = Reduction::Totals,
+                       .statistic_row = v.statistic_row};
+    filler.window.address = r_.place({0, positions + 3}, activations_);
+    if (v.uses_offset != OffsetUse::None && needs_filling(has_offset_)) {
+      filler.weight = v.uses_offset == OffsetUse::Input || has_wide_levels(v) ? r_.between(1, 256) : 1;
+      push_with_biases(filler, 0);
+    }
+    if (v.uses_scale && needs_filling(has_scale_)) {
+      filler.taps = TapMode::Square;
+      filler.window.channels = 3;
+      filler.keeps = r_.one_of({isa::Statistic::Reciprocal, isa::Statistic::ReciprocalRoot});
+      choose_gain(filler, 30, std::min<int64_t>(total_bits(v), lane_.operand_bits) + 15 - level_bits(v));
+      push_with_biases(filler, 0);
+    }
+    if (v.reduces != Reduction::None && r_.chance(85))
+      choose_gain(v, v.reduces == Reduction::Totals ? total_bits(v) : level_bits(v), r_.between(16, 28));
+  }
+
+  /// So that a sum of about `bits` keeps a scale with about this `shift`.
+  void choose_gain(isa::Vector& v, int64_t bits, int64_t shift) {
+    v.gain = r_.between(1 << 15, (1 << 17) - 1);
+    v.gain_shift = shift - (v.keeps == isa::Statistic::ReciprocalRoot ? bits / 2 : bits);
+  }
+
+  /// Writes out what `source` kept: each offset itself, or each scale times numbers of many sizes.
+  void show_statistics(const isa::Vector& source) {
+    const int64_t elements = source.window.positions() * a_.columns;
+    const isa::Vector v{.low = INT16_MIN,
+                        .high = INT16_MAX,
+                        .output = {r_.place({0, 2 * elements}, activations_), a_.columns},
+                        .window = {.channels = a_.columns, .columns = source.window.positions()},
+                        .second = {},
+                        .wide_output = true,
+                        .uses_offset = keeps_offset(source) ? OffsetUse::Output : OffsetUse::None,
+                        .uses_scale = !keeps_offset(source),
+                        .statistic_row = source.statistic_row,
+                        .output_plane_step = elements};
+    push_with_biases(v, lane_.operand_bits);
+    keep_output(v);
+  }
+
+  /// With biases of up to `bits`, and a multiplier of zero.
+  void push_with_biases(isa::Vector v, int64_t bits) {
+    const auto offset = std::ssize(constants_);
+    add_rows(lane_.bias_rows, [&] { return bits == 0 ? 0 : r_.wild(r_.between(2, bits)); });
+    add_rows(lane_.scale_rows, [] { return 0; });
+    v.parameter_row = r_.place(isa::parameter_rows_read(v, a_), parameter_rows_);
+    load_constants(isa::ChipMemory::Parameters, offset, in_elements(isa::parameter_rows_read(v, a_)));
+    push(v);
   }
 
   isa::Vector vector_shape(const isa::Matrix* source) {
@@ -205,40 +309,60 @@ class ProgramGenerator {
     const Interval written = isa::output_footprint(v);
     const Interval second = isa::footprint(v.second, v.window);
     if (std::max(written.size(), second.size()) > activations_.size()) return false;
-    v.output.address = r_.place(written, activations_);
+    v.output.address = written.empty() ? r_.wild(isa::kAddressBits) : r_.place(written, activations_);
     v.second.address = r_.place(second, activations_);
     const bool distinct = v.output.column_step >= v.window.channels &&
                           v.output.row_step >= v.window.columns * v.output.column_step;
-    const bool in_place = distinct && !transposes && !slides && r_.chance(50);
+    const bool in_place = distinct && !written.empty() && !transposes && !slides && r_.chance(50);
     if (in_place && v.use_second) v.second = v.output;
     if (in_place && !v.use_second) {
       v.window = {v.window.channels, v.window.columns,     v.window.rows,
                   v.output.address,  v.output.column_step, v.output.row_step};
-      return true;
     }
-    const Interval output = isa::output_footprint(v);
-    return !(v.taps != TapMode::None && output.overlaps(isa::footprint(v.window))) &&
-           !(v.use_second && !in_place && output.overlaps(isa::footprint(v.second, v.window)));
+    if (v.result == ResultMode::Weights && !place_weights(r_, v, weight_rows_, a_.columns)) return false;
+    place_planes(v, in_place);
+    const isa::Planes output = isa::output_planes(v);
+    return !might_read_output(isa::input_planes(v), output, in_place && !v.use_second) &&
+           !might_read_output(isa::second_planes(v), output, in_place) &&
+           (!v.wide_output || std::abs(v.output_plane_step) >= v.window.channels);
   }
 
+  void place_planes(isa::Vector& v, bool in_place) {
+    const auto step_from = [&](Interval high) {
+      return plane_step(r_, high, v.window.channels, activations_);
+    };
+    if (v.wide_input) v.input_plane_step = step_from(isa::input_planes(v)[0]);
+    if (v.wide_second) v.second_plane_step = step_from(isa::second_planes(v)[0]);
+    if (v.wide_output) v.output_plane_step = step_from(isa::output_footprint(v));
+    if (in_place && v.wide_output)
+      (v.use_second ? v.second_plane_step : v.input_plane_step) = v.output_plane_step;
+  }
+
+  /// Of the levels that scales aim for.
+  int64_t level_bits(const isa::Vector& v) const { return has_wide_levels(v) ? 16 : a_.element_bits(); }
+
   void choose_numbers(isa::Vector& v, int64_t most_weight_bits) {
-    const int64_t level_bits = v.result == ResultMode::Table ? lane_.level_bits : a_.element_bits();
-    const int64_t limit = int64_t{1} << (level_bits - 1);
+    const int64_t bits =
+        std::max<int64_t>(v.result == ResultMode::Table ? lane_.level_bits : 0, level_bits(v));
+    const int64_t limit = int64_t{1} << (bits - 1);
     const bool wild = r_.chance(10);
     v.low = wild ? r_.wild(16) : r_.chance(70) ? -limit : r_.between(-limit, 0);
     v.high = wild ? r_.wild(16) : r_.chance(70) ? limit - 1 : r_.between(0, limit - 1);
-    v.output_zero = r_.field(level_bits - 2, 16);
+    v.output_zero = r_.field(bits - 2, 16);
     v.count_low = r_.chance(50);
     v.count_high = r_.chance(50);
-    v.input_zero = r_.field(a_.element_bits(), 16);
-    v.second_zero = r_.field(a_.element_bits(), 16);
+    v.input_zero = r_.field(v.wide_input ? 16 : a_.element_bits(), 16);
+    v.second_zero = r_.field(v.wide_second ? 16 : a_.element_bits(), 16);
     weight_bits_ = r_.between(2, most_weight_bits);
     v.weight = r_.field(weight_bits_, 25);
     v.second_weight = r_.field(weight_bits_, 25);
+    if (v.wide_output && v.result == ResultMode::Table && r_.chance(70)) v.table_shift = r_.between(6, 8);
   }
 
   /// About how many bits a total has, so that scales can keep most levels off the clamp and away from zero.
   int64_t total_bits(const isa::Vector& v) const {
+    if (v.taps == TapMode::Square || (v.taps == TapMode::Product && v.wide_second))
+      return a_.accumulator_bits();
     const int64_t product = 2 * a_.element_bits();
     const bool weighted =
         v.use_second || v.taps == TapMode::Scalar || v.taps == TapMode::Lane || v.taps == TapMode::Max;
@@ -248,14 +372,18 @@ class ProgramGenerator {
                               multiplied ? product + 1 : 0, v.use_accumulators ? product + 2 : 0}));
   }
 
-  int64_t scale_word(int64_t bits) {
+  int64_t scale_word(const isa::Vector& v) {
+    if (has_lane_zeros(v)) return r_.wild(8) * 65536 + (r_.field(level_bits(v) - 1, 16) & 0xffff);
+    const int64_t bits = total_bits(v);
     if (r_.chance(8)) return r_.wild(32);
     const bool coarse = bits > lane_.operand_bits ? r_.chance(90) : r_.chance(5);
     const int64_t multiplier = r_.chance(70) ? r_.between(1 << 15, (1 << 17) - 1) : r_.skewed(0, 255);
     const int64_t operand = coarse ? bits - (a_.accumulator_bits() - lane_.operand_bits)
                                    : std::min<int64_t>(bits, lane_.operand_bits);
     const auto multiplier_bits = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(multiplier)));
-    const int64_t shift = operand + multiplier_bits - a_.element_bits() + r_.between(-2, 1);
+    // Levels of 18 bits are as often far out as not.
+    const int64_t target = v.counts_far && r_.chance(40) ? 18 : level_bits(v);
+    const int64_t shift = operand + multiplier_bits - target + r_.between(-2, 1);
     return isa::Scale{multiplier, std::clamp<int64_t>(shift, 0, 63), coarse}.word();
   }
 
@@ -275,7 +403,7 @@ class ProgramGenerator {
     const int64_t bits = total_bits(v);
     if (v.taps == TapMode::Lane) add_rows(lane_.weight_rows, [&] { return r_.field(weight_bits_, 32); });
     add_rows(lane_.bias_rows, [&] { return r_.field(bits - 1, a_.accumulator_bits()); });
-    add_rows(lane_.scale_rows, [&] { return scale_word(bits); });
+    add_rows(lane_.scale_rows, [&] { return scale_word(v); });
     for (int64_t tap = 0; v.taps == TapMode::Depthwise && tap < v.window.taps(); ++tap) {
       add_rows(1, [&] { return r_.field(a_.element_bits(), a_.element_bits()); });
     }
@@ -286,6 +414,12 @@ class ProgramGenerator {
     const int64_t offset = variables_end_ + r_.between(0, 9);
     queue_.push(isa::Store{{offset, activations.begin, activations.size()}});
     variables_end_ = offset + activations.size();
+  }
+
+  void keep_output(const isa::Vector& v) {
+    for (const Interval plane : isa::output_planes(v)) {
+      if (!plane.empty()) keep(plane);
+    }
   }
 
   /// Wraps backward DRAM steps, which the queue takes as signed, and moves some takes into Waits.
@@ -324,18 +458,22 @@ class ProgramGenerator {
   isa::LaneFormat lane_;
   RandomFields r_;
   isa::InstructionQueue queue_;
+  bool has_version_2_;
   Interval activations_, weight_rows_, parameter_rows_;
   /// Where random transfers go in the variables, and the random part of the constants.
   Interval scratch_, data_;
   std::vector<int16_t> constants_;
   int64_t variables_end_ = 0;
   int64_t weight_bits_ = 0;
+  StatisticFlags has_offset_{}, has_scale_{};
+  int64_t latest_statistic_row_ = 0;
 };
 
 /// The same arguments give the same program. Fewer steps give the beginning of it, which helps to find a
 /// fault.
-inline RandomProgram random_program(const Architecture& architecture, uint64_t seed, int64_t steps = 40) {
-  return ProgramGenerator(architecture, seed).generate(steps);
+inline RandomProgram random_program(const Architecture& architecture, uint64_t seed, int64_t steps = 40,
+                                    int64_t version = isa::kIsaVersion) {
+  return ProgramGenerator(architecture, seed, version).generate(steps);
 }
 
 }  // namespace systile::test
