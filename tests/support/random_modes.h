@@ -31,9 +31,11 @@ inline void draw_modes(RandomFields& r, isa::Vector& v) {
   const bool reduces = v.reduces != Reduction::None;
   if (!(reduces && keeps_offset(v)) && r.chance(45))
     v.uses_offset = r.one_of({OffsetUse::Input, OffsetUse::Output});
-  v.uses_scale = !(reduces && !keeps_offset(v)) && r.chance(v.taps == TapMode::Lane ? 70 : 35);
-  if (has_lane_zeros(v) && (v.result != ResultMode::Level || v.uses_offset == OffsetUse::Output))
-    v.uses_scale = false;
+  v.uses_scale = !(reduces && !keeps_offset(v)) && r.chance(40);
+  if (v.uses_scale && writes_elements && r.chance(25)) v.taps = TapMode::Lane;
+  if (!has_lane_zeros(v)) return;
+  v.result = ResultMode::Level;
+  if (v.uses_offset == OffsetUse::Output) v.uses_offset = OffsetUse::Input;
 }
 
 /// Noise in the numbers that go with the new modes. An instruction must ignore those that it has no use for.

@@ -170,6 +170,7 @@ class ProgramGenerator {
   }
 
   void add_version_2(isa::Vector& v, int64_t percent) {
+    if (r_.chance(percent / 2)) v.result = r_.one_of({ResultMode::Level, ResultMode::Table});
     const bool has_modes =
         (v.result == ResultMode::Level || v.result == ResultMode::Table) && r_.chance(percent);
     if (has_modes) draw_modes(r_, v);

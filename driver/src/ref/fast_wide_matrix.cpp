@@ -5,6 +5,7 @@
 #include <systile/base/parallel.h>
 
 #include <cstring>
+#include <utility>
 
 #include "addressing.h"
 #include "targets.h"
@@ -86,6 +87,28 @@ struct Avx2 {
 };
 #endif
 
+void put_pair(const int16_t* __restrict even, const int16_t* __restrict odd, int16_t* __restrict pair,
+              int16_t* __restrict sums) {
+  for (int64_t i = 0; i < kStripColumns; ++i) {
+    pair[2 * i] = even[i];
+    pair[2 * i + 1] = odd[i];
+    sums[i] = static_cast<int16_t>(sums[i] + even[i] + odd[i]);
+  }
+}
+
+void put_nibbles(const int16_t* __restrict bytes, const int16_t* __restrict scales, int16_t* __restrict pair,
+                 int16_t* __restrict sums) {
+  for (int64_t i = 0; i < kStripColumns; ++i) {
+    // As isa::unpacked_weight, in 16 bits: with the product in the top 11, the shift also wraps it.
+    const auto unpacked = [scale = static_cast<int16_t>(scales[i] * 32)](int16_t nibble) {
+      return static_cast<int16_t>(static_cast<int16_t>(nibble * scale + 128) >> 8);
+    };
+    pair[2 * i] = unpacked(static_cast<int16_t>(((bytes[i] & 15) ^ 8) - 8));
+    pair[2 * i + 1] = unpacked(static_cast<int16_t>(bytes[i] >> 4));
+    sums[i] = static_cast<int16_t>(sums[i] + pair[2 * i] + pair[2 * i + 1]);
+  }
+}
+
 /// Some positions of one instruction.
 class Panel {
  public:
@@ -160,58 +183,33 @@ class Panel {
       Processor::template add<1>(tile, &totals_[p]);
   }
 
-  /// The columns past a narrow array's are not deposited.
-  void read_row(StripRow& row) {
-    if (width_ == kStripColumns) {
-      std::memcpy(row.data(), next_row_, sizeof row);
-    } else {
-      std::copy_n(next_row_, width_, row.begin());
-    }
-    next_row_ += chip_.columns;
+  /// In place, or in `spare` if the array is narrower than a strip.
+  const int16_t* read_row(StripRow& spare) {
+    const int16_t* row = std::exchange(next_row_, next_row_ + chip_.columns);
+    if (width_ == kStripColumns) return row;
+    std::copy_n(row, width_, spare.begin());
+    return spare.data();
   }
 
   void interleave(int64_t count) {
     StripRow sums{};
+    static constexpr StripRow kZeros{};
     for (int64_t k = 0; k < count; k += 2) {
-      StripRow even{};
-      StripRow odd{};
-      read_row(even);
-      if (k + 1 < count) read_row(odd);
-      put_pair(k / 2, even, odd, sums);
+      const int16_t* even = read_row(spares_[0]);
+      put_pair(even, k + 1 < count ? read_row(spares_[1]) : kZeros.data(), pairs_[k / 2].values.data(),
+               sums.data());
     }
     set_start(sums);
   }
 
-  /// As isa::unpacked_weight, in 16 bits: with the product in the top 11, the shift also wraps it.
   void unpack(int64_t count) {
     StripRow sums{};
-    StripRow scales{};
-    StripRow bytes{};
     for (int64_t first = 0; first < count; first += block_) {
-      read_row(scales);
-      for (int16_t& scale : scales) scale = static_cast<int16_t>(scale * 32);
-      for (int64_t k = first; k < first + block_; k += 2) {
-        read_row(bytes);
-        StripRow even;
-        StripRow odd;
-        for (int64_t i = 0; i < kStripColumns; ++i) {
-          const auto low = static_cast<int16_t>(((bytes[i] & 15) ^ 8) - 8);
-          const auto high = static_cast<int16_t>(bytes[i] >> 4);
-          even[i] = static_cast<int16_t>(static_cast<int16_t>(low * scales[i] + 128) >> 8);
-          odd[i] = static_cast<int16_t>(static_cast<int16_t>(high * scales[i] + 128) >> 8);
-        }
-        put_pair(k / 2, even, odd, sums);
-      }
+      const int16_t* scales = read_row(spares_[0]);
+      for (int64_t k = first; k < first + block_; k += 2)
+        put_nibbles(read_row(spares_[1]), scales, pairs_[k / 2].values.data(), sums.data());
     }
     set_start(sums);
-  }
-
-  void put_pair(int64_t pair, const StripRow& even, const StripRow& odd, StripRow& sums) {
-    for (int64_t i = 0; i < kStripColumns; ++i) {
-      pairs_[pair].values[2 * i] = even[i];
-      pairs_[pair].values[2 * i + 1] = odd[i];
-      sums[i] = static_cast<int16_t>(sums[i] + even[i] + odd[i]);
-    }
   }
 
   void set_start(const StripRow& weight_sums) {
@@ -235,6 +233,7 @@ class Panel {
   int64_t block_;
   int64_t width_;
   const int16_t* next_row_ = nullptr;
+  std::array<StripRow, 2> spares_{};
   Sums start_{};
   std::array<RowPair, kMaxRows / 2> pairs_{};
   std::array<Totals, kPanelPositions> totals_{};
