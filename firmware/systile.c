@@ -397,7 +397,7 @@ const char* systile_status_text(systile_status status) {
   switch (status) {
     case SYSTILE_OK: return "no error";
     case SYSTILE_NO_CORE: return "no Systile core answers";
-    case SYSTILE_WRONG_CORE: return "the program is for another architecture";
+    case SYSTILE_WRONG_CORE: return "the program is for another architecture, or for a newer core";
     case SYSTILE_BAD_MEMORY: return "the memory is too small or not aligned";
     case SYSTILE_BAD_ARGUMENT: return "a hook, an index or a size is wrong";
     case SYSTILE_BAD_ORDER: return "the calls are out of order";

@@ -35,7 +35,7 @@ extern "C" {
 typedef enum {
   SYSTILE_OK,
   SYSTILE_NO_CORE,       // the magic register is wrong
-  SYSTILE_WRONG_CORE,    // the program is for another array or format, or for larger memories
+  SYSTILE_WRONG_CORE,    // the program is for another array or format, larger memories or a newer core
   SYSTILE_BAD_MEMORY,    // it is too small or not aligned
   SYSTILE_BAD_ARGUMENT,  // a missing hook, no such tensor, or a size that is not the tensor's
   SYSTILE_BAD_ORDER,     // such as a run without all its inputs, or an output without a run

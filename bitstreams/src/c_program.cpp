@@ -179,7 +179,7 @@ std::string source_text(const std::string& name, const Program& program, const I
     .state_count = {}, .states = {},
 }};
 )",
-                            name, core.isa_version, core.rows, core.columns, core.element_bits,
+                            name, isa::version_needed(image.code), core.rows, core.columns, core.element_bits,
                             core.activation_banks * core.activation_bank_bytes, core.weight_rows,
                             core.accumulator_rows, core.parameter_rows, code.size(), image.constants.size(),
                             image.variables.size(), edges.inputs.size(), edges.outputs.size(),

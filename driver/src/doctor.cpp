@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <systile/driver/process.h>
+#include <systile/isa/versions.h>
 #include "rtl/tools.h"
 #include "xrt/plugin_loader.h"
 #include "xrt/system.h"
@@ -112,7 +113,11 @@ std::vector<Finding> check_xrt(const Intent& intent, unsigned index) {
   if (intent.program && intent.xclbin && intent.xclbin->architecture) {
     findings.push_back(attempt("program", [&] {
       require_compatible(intent.program->architecture, identity_of(*intent.xclbin->architecture));
-      return "it was compiled for the xclbin's core";
+      // Only a running core says which instruction set it has.
+      return isa::version_needed(*intent.program) == 1
+                 ? "it was compiled for the xclbin's core"
+                 : "it was compiled for the xclbin's core, unless Systile 0.1.0 built that: it needs "
+                   "instruction set 2";
     }));
   }
   return findings;
@@ -122,7 +127,7 @@ Finding check_bridge(const Intent& intent) {
   return attempt("board", [&] {
     const BoardStatus status = bridge_status(intent.device);
     require(status.identity.has_value(), "{}", status.problem);
-    if (intent.program) require_compatible(intent.program->architecture, *status.identity);
+    if (intent.program) require_compatible(*intent.program, *status.identity);
     return "its core answers, and its DRAM has passed its test";
   });
 }

@@ -1,6 +1,7 @@
 #include <systile/base/parallel.h>
 #include <systile/driver/bindings.h>
 #include <systile/driver/runner.h>
+#include <systile/isa/versions.h>
 
 #include <atomic>
 #include <mutex>
@@ -294,7 +295,7 @@ Deadline default_deadline(const Program& program) {
 Runner::Runner(const Program& program, Device& device, std::optional<Deadline> deadline,
                OutOfRange out_of_range) {
   validate(program);
-  require_compatible(program.architecture, device.identity());
+  require_compatible(program, device.identity());
   loaded_ =
       std::make_unique<Loaded>(program, device, deadline.value_or(default_deadline(program)), out_of_range);
 }

@@ -89,8 +89,10 @@ std::vector<SelfTestCheck> check_device(Device& device) {
   const Architecture architecture = architecture_of(device.identity());
   const std::unique_ptr<Device> ref = open_device("ref", architecture, {.ref = {.loops = RefLoops::Plain}});
   std::vector<SelfTestCheck> checks;
-  for (const driver::BuiltInProgram& program : driver::selftest_programs(architecture))
-    checks.push_back({program.name, compare(program, device, *ref)});
+  for (const driver::BuiltInProgram& program : driver::selftest_programs(architecture)) {
+    if (isa::version_needed(program.code) <= device.identity().isa_version)
+      checks.push_back({program.name, compare(program, device, *ref)});
+  }
   return checks;
 }
 

@@ -10,12 +10,15 @@ namespace systile::driver {
 namespace {
 
 using isa::ChipMemory;
+using isa::Reduction;
 using isa::ResultMode;
+using isa::Statistic;
 using isa::TapMode;
 
 /// Inputs fill the first half of the smallest activation memory, and results the second.
 constexpr int64_t kHalf = 512;
 constexpr int64_t kPositions = 8;
+constexpr int64_t kPlaneStep = 203;
 
 /// Eight positions of four taps, at steps that nothing is aligned to.
 isa::Window window_of(int64_t channels) {
@@ -67,6 +70,20 @@ class Builder {
             .output = {kHalf, a_.columns, 4 * a_.columns},
             .window = window_of(a_.columns),
             .second = {11, 9, 100}};
+  }
+
+  /// The same with wide operands, over half the positions so that both planes fit.
+  isa::Vector wide_vector(TapMode taps, ResultMode result = ResultMode::Level) const {
+    isa::Vector v = vector(taps, result);
+    v.low = INT16_MIN;
+    v.high = INT16_MAX;
+    v.weight = 99;
+    v.window.rows = 1;
+    v.wide_input = taps != TapMode::None;
+    v.wide_output = true;
+    v.output_plane_step = v.window.positions() * a_.columns;
+    v.input_plane_step = v.second_plane_step = kPlaneStep;
+    return v;
   }
 
   /// Gives each lane a bias of its own, and a scale a little under 2^-`shift`; then keeps the results.
@@ -227,6 +244,80 @@ void floors_and_transposes(Builder& b) {
   b.run_unscaled(transpose, side * side);
 }
 
+/// Runs a product into the first accumulators, and keeps its sums as wide elements.
+void run_product(Builder& b, isa::Matrix matrix) {
+  matrix.window.rows = 1;
+  b.push(matrix);
+  isa::Vector drain = b.wide_vector(TapMode::None);
+  drain.use_accumulators = true;
+  b.run_scaled(drain, 2);
+}
+
+void wide_elements(Builder& b) {
+  const Architecture& a = b.architecture();
+  b.load_random(ChipMemory::Activations, 0, kHalf);
+  const isa::Matrix matrix{.window = window_of(a.rows), .wide = true, .plane_step = kPlaneStep};
+  b.load_random(ChipMemory::Weights, 0, matrix.window.taps() * a.rows * a.columns);
+  run_product(b, matrix);
+
+  isa::Vector sum = b.wide_vector(TapMode::Scalar);
+  sum.use_second = sum.wide_second = true;
+  sum.second_weight = -77;
+  b.run_scaled(sum, 0);
+
+  b.load_random(ChipMemory::Parameters, 0, b.lane().table_entries);
+  b.push(isa::Table{.entries = b.lane().table_entries});
+  isa::Vector look_up = b.wide_vector(TapMode::Max, ResultMode::Table);
+  look_up.table_shift = 6;
+  b.run_scaled(look_up, 0);
+}
+
+/// The passes of a normalisation and then of a softmax. Each shows what the one before it kept.
+void row_statistics(Builder& b) {
+  b.load_random(ChipMemory::Activations, 0, kHalf);
+  isa::Vector pass = b.wide_vector(TapMode::Scalar);
+  pass.window.taps_x = pass.window.taps_y = 1;
+  pass.statistic_row = isa::kStatisticRows - pass.window.positions();
+  pass.gain = 100'000;
+  const auto run = [&](TapMode taps, Reduction reduces, Statistic keeps, int64_t shift) {
+    pass.taps = taps;
+    pass.reduces = reduces;
+    pass.keeps = keeps;
+    b.run_scaled(pass, shift);
+  };
+  pass.weight = (256 << isa::kMeanShift) / b.architecture().columns;
+  run(TapMode::Scalar, Reduction::Totals, Statistic::Mean, 12);
+  pass.uses_offset = isa::OffsetUse::Input;
+  run(TapMode::Square, Reduction::Totals, Statistic::ReciprocalRoot, 10);
+  pass.uses_scale = true;
+  run(TapMode::Lane, Reduction::None, Statistic::Offset, 0);
+
+  pass.weight = 99;
+  pass.uses_scale = false;
+  pass.uses_offset = isa::OffsetUse::None;
+  run(TapMode::Scalar, Reduction::Largest, Statistic::Offset, 0);
+  pass.uses_offset = isa::OffsetUse::Output;
+  pass.low = 500;  // So that the sum is positive.
+  run(TapMode::Square, Reduction::Elements, Statistic::Reciprocal, 9);
+  pass.low = INT16_MIN;
+  pass.uses_scale = true;
+  run(TapMode::Scalar, Reduction::None, Statistic::Offset, 0);
+}
+
+void packed_and_written_weights(Builder& b) {
+  const Architecture& a = b.architecture();
+  b.load_random(ChipMemory::Activations, 0, kHalf);
+  const isa::Matrix packed{.window = window_of(a.rows), .packed = true};
+  b.load_random(ChipMemory::Weights, 0, isa::weight_rows_read(packed, a.rows).size() * a.columns);
+  run_product(b, packed);
+
+  const int64_t first_row = a.weight_rows - kPositions;
+  isa::Vector weights = b.vector(TapMode::Scalar, ResultMode::Weights);
+  weights.output.address = first_row * a.columns;
+  b.run_scaled(weights, 3);
+  run_product(b, {.weight_row = first_row, .window = window_of(2)});
+}
+
 }  // namespace
 
 std::vector<BuiltInProgram> selftest_programs(const Architecture& architecture) {
@@ -242,6 +333,11 @@ std::vector<BuiltInProgram> selftest_programs(const Architecture& architecture) 
   add("windows", windows);
   add("lookup table", lookup_table);
   add("floor and transpose", floors_and_transposes);
+  if (architecture.format == NumberFormat::Int8) {
+    add("wide elements", wide_elements);
+    add("row statistics", row_statistics);
+    add("packed and written weights", packed_and_written_weights);
+  }
   return programs;
 }
 

@@ -54,9 +54,8 @@ void require_compatible(const Architecture& program, const Identity& device) {
   const auto enough = [&](int64_t needed, std::string_view field, int64_t found) {
     check(needed <= found, needed, field, found);
   };
-  require(device.isa_version >= isa::kIsaVersion,
-          "the device is too old (program: instruction set {}, device: {}); build its bitstream again",
-          isa::kIsaVersion, device.isa_version);
+  require(device.isa_version >= 1, "the device is too old (instruction set {}); build its bitstream again",
+          device.isa_version);
   same(program.rows, "rows", device.rows);
   same(program.columns, "columns", device.columns);
   same(program.element_bits(), "bits an element", device.element_bits);

@@ -1,8 +1,11 @@
+#include <systile/isa/device.h>
+#include <systile/isa/program.h>
 #include <systile/isa/versions.h>
 
 #include <algorithm>
 
-namespace systile::isa {
+namespace systile {
+namespace isa {
 
 bool has_version_2_modes(const Vector& v) {
   return v.taps == TapMode::Square || v.result == ResultMode::None || v.result == ResultMode::Weights ||
@@ -26,4 +29,30 @@ uint32_t version_needed(std::span<const uint64_t> code) {
   return version;
 }
 
-}  // namespace systile::isa
+uint32_t version_needed(const Program& program) {
+  uint32_t version = 1;
+  for (const Segment& segment : program.segments) {
+    if (const auto* accelerated = std::get_if<AcceleratorSegment>(&segment))
+      version = std::max(version, version_needed(accelerated->code));
+  }
+  return version;
+}
+
+}  // namespace isa
+
+void require_compatible(const Program& program, const Identity& device) {
+  require_compatible(program.architecture, device);
+  if (device.isa_version >= isa::kIsaVersion) return;
+  const uint32_t needed = isa::version_needed(program);
+  require(device.isa_version >= needed,
+          "the device is too old (program: instruction set {}, device: {}); build its bitstream again",
+          needed, device.isa_version);
+}
+
+bool is_built_from(const Architecture& architecture, const Identity& device) {
+  Identity expected = identity_of(architecture);
+  expected.isa_version = device.isa_version;
+  return device == expected;
+}
+
+}  // namespace systile

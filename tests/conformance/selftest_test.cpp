@@ -3,38 +3,15 @@
 #include <systile/driver/selftest.h>
 
 #include "support/architectures.h"
+#include "support/miswired.h"
 
 namespace systile::test {
 namespace {
 
-/// `ref`, but with every instruction changed on its way in.
-class Miswired : public Device {
- public:
-  Miswired(const Architecture& architecture, std::function<void(isa::Action&)> change)
-      : ref_(open_device("ref", architecture, {.ref = {.check_races = false}})), change_(std::move(change)) {}
-
-  std::string name() const override { return "miswired"; }
-  const Identity& identity() const override { return ref_->identity(); }
-  std::unique_ptr<Buffer> allocate(int64_t bytes) override { return ref_->allocate(bytes); }
-  DeviceReport wait(const Deadline& deadline) override { return ref_->wait(deadline); }
-  void start(const Launch& launch) override {
-    auto program = isa::decode({reinterpret_cast<const uint64_t*>(launch.code->bytes().data()),
-                                static_cast<size_t>(launch.code_bytes / 8)});
-    for (isa::Instruction& instruction : program) change_(instruction.action);
-    const std::vector<uint64_t> code = isa::encode(program);
-    code_ = upload(*ref_, std::as_bytes(std::span(code)));
-    ref_->start({code_.get(), 8 * std::ssize(code), launch.constants, launch.variables});
-  }
-
- private:
-  std::unique_ptr<Device> ref_;
-  std::function<void(isa::Action&)> change_;
-  std::unique_ptr<Buffer> code_;
-};
-
 template <typename Action>
-std::string failures(const Architecture& architecture, const std::function<void(Action&)>& change) {
-  Miswired device(architecture, [&](isa::Action& action) {
+std::string failures(const Architecture& architecture, const std::function<void(Action&)>& change,
+                     int64_t version = 1) {
+  Miswired device(architecture, version, [&](isa::Action& action) {
     if (auto* chosen = std::get_if<Action>(&action)) change(*chosen);
   });
   std::string names;
@@ -82,6 +59,40 @@ TEST(SelfTest, EachCheckFindsAFaultInItsOwnPart) {
           "floor and transpose;");
     }
   }
+}
+
+TEST(SelfTest, ChecksVersion2OnlyOnACoreThatHasIt) {
+  for (const int64_t version : {1, 2}) {
+    Miswired int8(int8_square(), version);
+    EXPECT_EQ(check_device(int8).size(), version == 1 ? 6U : 9U);
+    Miswired int16(int16_square(), version);
+    EXPECT_EQ(check_device(int16).size(), 6U);
+  }
+}
+
+TEST(SelfTest, EachCheckOfVersion2FindsAFaultInItsOwnPart) {
+  using isa::Matrix, isa::Vector;
+  const Architecture a = int8_square();
+  EXPECT_EQ(failures<Matrix>(
+                a, [](Matrix& m) { m.wide = false; }, 2),
+            "wide elements;");
+  EXPECT_EQ(failures<Vector>(
+                a, [](Vector& v) { ++v.second_plane_step; }, 2),
+            "wide elements;");
+  EXPECT_EQ(failures<Vector>(
+                a, [](Vector& v) { ++v.table_shift; }, 2),
+            "wide elements;");
+  for (const auto keeps : {isa::Statistic::Offset, isa::Statistic::Mean, isa::Statistic::Reciprocal,
+                           isa::Statistic::ReciprocalRoot}) {
+    const auto forget = [&](Vector& v) { v.reduces = v.keeps == keeps ? isa::Reduction::None : v.reduces; };
+    EXPECT_EQ(failures<Vector>(a, forget, 2), "row statistics;");
+  }
+  EXPECT_EQ(failures<Matrix>(
+                a, [](Matrix& m) { m.packed = false; }, 2),
+            "packed and written weights;");
+  EXPECT_EQ(failures<Vector>(
+                a, [](Vector& v) { v.weight += v.result == isa::ResultMode::Weights ? 1 : 0; }, 2),
+            "packed and written weights;");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The C runtime when things go wrong.
 
 #include <systile/driver/runner.h>
+#include <systile/isa/versions.h>
 
 #include <cmath>
 
@@ -38,6 +39,8 @@ class Runtime : public testing::Test {
 };
 
 TEST_F(Runtime, ChecksTheCoreAndTheMemory) {
+  EXPECT_EQ(board_.exported.isa_version, isa::version_needed(program_));
+  board_.exported.isa_version = isa::kIsaVersion;
   for (uint32_t* field :
        {&board_.exported.isa_version, &board_.exported.rows, &board_.exported.columns,
         &board_.exported.element_bits, &board_.exported.activation_bytes, &board_.exported.weight_rows,

@@ -135,8 +135,9 @@ TEST(Disassembler, ShowsOnlyWhatIsNotTheDefault) {
       "vector taps=7");
 }
 
-TEST(StoredFormats, InstructionsOfVersion1KeepTheirMeaning) {
-  std::istringstream lines(read_file(SYSTILE_SOURCE_DIR "/tests/fixtures/v1/instructions.tsv", 1 << 20));
+void expect_stored_instructions(uint32_t version, int expected_count) {
+  std::istringstream lines(
+      read_file(fmt::format("{}/tests/fixtures/v{}/instructions.tsv", SYSTILE_SOURCE_DIR, version), 1 << 20));
   int count = 0;
   for (std::string hex, text; std::getline(lines, hex, '\t') && std::getline(lines, text); ++count) {
     std::istringstream digits(hex);
@@ -146,9 +147,13 @@ TEST(StoredFormats, InstructionsOfVersion1KeepTheirMeaning) {
     ASSERT_EQ(decoded.size(), 1U) << text;
     EXPECT_EQ(isa::disassemble(decoded[0]), text);
     EXPECT_EQ(isa::encode(decoded), words) << text;
+    EXPECT_EQ(isa::version_needed(words), version) << text;
   }
-  EXPECT_EQ(count, 18);
+  EXPECT_EQ(count, expected_count);
 }
+
+TEST(StoredFormats, InstructionsOfVersion1KeepTheirMeaning) { expect_stored_instructions(1, 18); }
+TEST(StoredFormats, InstructionsOfVersion2KeepTheirMeaning) { expect_stored_instructions(2, 12); }
 
 TEST(SystemVerilogPackage, IsCurrent) {
   EXPECT_EQ(read_file(SYSTILE_SOURCE_DIR "/rtl/systile_isa_pkg.sv", 1 << 20), isa::systemverilog_package())

@@ -220,7 +220,7 @@ TEST_F(OnABoard, SelfTestPassesAGoodBoardAndFailsABadOne) {
   EXPECT_GT(good["clockMhz"], 0);
   EXPECT_GT(good["readBytesPerCycle"], 7);
   flash("no-sync-from");
-  EXPECT_THAT(systile({"selftest", "--device", "xrt"}), FailsWith("failed 6 of 6 checks"));
+  EXPECT_THAT(systile({"selftest", "--device", "xrt"}), FailsWith("failed 9 of 9 checks"));
 }
 
 TEST_F(OnABoard, SelfTestFailsAClockAboveTheOneThatMetTiming) {

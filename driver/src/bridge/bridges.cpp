@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include <systile/driver/process.h>
+#include <systile/isa/versions.h>
 #include "bridge_card.h"
 #include "identity.h"
 
@@ -89,7 +90,7 @@ BoardStatus flash_bridge(const std::string& device, const fs::path& bitstream, c
   program(bitstream, label.board, options);
   BoardStatus status = bridge_status(device);
   require(status.identity.has_value(), "the FPGA is programmed, but on {}, {}", device, status.problem);
-  require(status.identity == identity_of(label.architecture) &&
+  require(is_built_from(label.architecture, *status.identity) &&
               std::abs(status.clock_mhz.value_or(0) - label.architecture.clock_mhz) < 1e-3,
           "{} holds another core than {} does; it may be the port of another board", device,
           bitstream.string());

@@ -1,6 +1,7 @@
 #include <systile/driver/boards.h>
 #include <systile/driver/selftest.h>
 #include <systile/isa/file.h>
+#include <systile/isa/versions.h>
 
 #include <charconv>
 
@@ -123,10 +124,8 @@ BoardStatus flash_board(unsigned index, const fs::path& path, const Notice& noti
   const std::unique_ptr<Device> core = open_core(board, xclbin, index);
   const Identity identity = core->identity();
   if (xclbin.architecture) {
-    Identity expected = identity_of(*xclbin.architecture);
-    expected.isa_version = identity.isa_version;
     require(
-        identity == expected,
+        is_built_from(*xclbin.architecture, identity),
         "{}: describes another core than the one that {} now holds, so the fabric was not programmed with it",
         path.string(), device_name(index));
   }
