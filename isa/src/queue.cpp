@@ -76,7 +76,8 @@ void InstructionQueue::read_plane(Interval interval, ChannelSet channels, size_t
     if (write->count > writers[kVector]) continue;
     bool shares = false;
     for (size_t plane = 0; plane < write->output.planes.size(); ++plane) {
-      if (!write->output.planes[plane].overlaps(interval)) continue;
+      const Interval written = write->output.planes[plane];
+      if (written.empty() || !written.overlaps(interval)) continue;
       shares = shares || may_share_channels(write->output.channels[plane], channels);
       if (!shares) raise(writers[kLoad], write->loads);
     }
