@@ -14,7 +14,7 @@ TENSIL = "Tensil 16 × 16, estimate"
 DPU = "AMD DPU B4096, measured"
 DPU_DSPS = 642
 # By scripts/synth/fit.py.
-SYNTHESISED_DSPS = {"kv260": 1216, "kv260-2x": 1216}
+SYNTHESISED_DSPS = {"kv260": 1218, "kv260-2x": 1218}
 ETHOS = "Arm Ethos-U55, 256 MACs, measured"
 
 

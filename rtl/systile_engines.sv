@@ -102,11 +102,11 @@ module systile_engines #(
   end
 
   wire load_illegal, load_dram_outside, load_chip_outside, load_idle;
-  wire load_write, weights_write, parameters_write, vector_write;
+  wire load_write, weights_write, parameters_write, vector_write, vector_writes_weights;
   wire [2*PORTS-1:0] read_responses;
-  wire [23:0] load_address;
+  wire [23:0] load_address, vector_write_address;
   wire [LANE_BITS:0] load_begin, load_end;
-  wire [BITS-1:0] load_data;
+  wire [BITS-1:0] load_data, vector_data;
   systile_load_engine #(
       .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS), .WEIGHT_ROWS(WEIGHT_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS),
       .PORTS(PORTS), .PORT_BITS(PORT_BITS), .ADDRESS_BITS(ADDRESS_BITS), .BLOCK_ELEMENTS(BLOCK_ELEMENTS)
@@ -118,11 +118,17 @@ module systile_engines #(
       .fetch_valid_i(fetch_valid), .fetch_ready_o(fetch_ready),
       .fetch_i(fetch), .code_valid_o(code_valid), .code_o(code),
       .arvalid_o, .arready_i, .araddr_o, .arlen_o, .rvalid_i, .rready_o, .rdata_i, .rresp_i,
-      .activations_busy_i(vector_write), .activations_write_o(load_write), .weights_write_o(weights_write),
+      .activations_busy_i(vector_write), .weights_busy_i(vector_writes_weights),
+      .activations_write_o(load_write), .weights_write_o(weights_write),
       .parameters_write_o(parameters_write), .address_o(load_address),
       .begin_o(load_begin), .end_o(load_end), .data_o(load_data));
 
-  wire matrix_outside, array_valid, array_ready;
+  localparam integer WEIGHT_ROW_BITS = $clog2(WEIGHT_ROWS);
+  wire lanes_give_weights = ELEMENT_BITS == 8 && vector_writes_weights;
+  wire [WEIGHT_ROW_BITS-1:0] weight_row =
+      lanes_give_weights ? vector_write_address[LANE_BITS+:WEIGHT_ROW_BITS] : load_address[LANE_BITS+:WEIGHT_ROW_BITS];
+
+  wire matrix_illegal, matrix_outside, array_valid, array_ready;
   wire [23:0] array_address;
   wire [ROWS*ELEMENT_BITS-1:0] array_data;
   wire [1:0] drain;
@@ -136,21 +142,21 @@ module systile_engines #(
   ) u_matrix (
       .clk_i, .fast_clk_i, .rst_i,
       .valid_i(valid[1]), .ready_o(ready[1]), .instruction_i(g_queue[1].instruction),
-      .finished_o(finished_o[1]), .outside_o(matrix_outside),
-      .weight_write_i(weights_write),
-      .weight_row_i(load_address[LANE_BITS+:$clog2(WEIGHT_ROWS)]), .weight_data_i(load_data),
+      .finished_o(finished_o[1]), .illegal_o(matrix_illegal), .outside_o(matrix_outside),
+      .weight_write_i(weights_write || lanes_give_weights),
+      .weight_row_i(weight_row), .weight_data_i(lanes_give_weights ? vector_data : load_data),
       .read_valid_o(array_valid), .read_ready_i(array_ready), .read_address_o(array_address), .read_data_i(array_data),
       .drain_i(drain), .drain_row_i(drain_row), .drain_data_o(drain_data));
 
   wire vector_illegal, vector_outside, vector_read, store_read;
-  wire [23:0] vector_read_address, vector_write_address;
+  wire [23:0] vector_read_address;
   wire [LANE_BITS:0] vector_lanes;
-  wire [BITS-1:0] side_data, vector_data;
+  wire [BITS-1:0] side_data;
   systile_vector_engine #(
       .COLUMNS(COLUMNS), .ELEMENT_BITS(ELEMENT_BITS),
       .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .ACTIVATION_ELEMENTS(ELEMENTS),
       .ACCUMULATOR_ROWS(ACCUMULATOR_ROWS), .PARAMETER_ROWS(PARAMETER_ROWS), .MULTIPLIER_BITS(MULTIPLIER_BITS),
-      .VECTOR_TAPS(VECTOR_TAPS)
+      .WEIGHT_ROWS(WEIGHT_ROWS), .VECTOR_TAPS(VECTOR_TAPS)
   ) u_vector (
       .clk_i, .rst_i,
       .valid_i(valid[2]), .ready_o(ready[2]), .is_table_i(g_queue[2].is_table), .instruction_i(g_queue[2].instruction),
@@ -160,7 +166,7 @@ module systile_engines #(
       .read_valid_o(vector_read), .read_ready_i(!store_read),
       .read_address_o(vector_read_address), .read_data_i(side_data),
       .drain_o(drain), .drain_row_o(drain_row), .drain_data_i(drain_data),
-      .write_valid_o(vector_write), .write_address_o(vector_write_address),
+      .write_valid_o(vector_write), .write_weights_o(vector_writes_weights), .write_address_o(vector_write_address),
       .write_lanes_o(vector_lanes), .write_data_o(vector_data));
 
   wire store_dram_outside, store_chip_outside, store_idle;
@@ -202,7 +208,8 @@ module systile_engines #(
   always_ff @(posedge clk_i) begin
     complete_o <= !rst_i && exhausted && queue_valid == '0 && &empty;
     moving_o <= rst_i || |moving || (word_valid ? word_ready : !exhausted);
-    faults_o[systile_isa_pkg::FAULT_ILLEGAL_INSTRUCTION] <= dispatch_illegal || load_illegal || vector_illegal;
+    faults_o[systile_isa_pkg::FAULT_ILLEGAL_INSTRUCTION] <=
+        dispatch_illegal || load_illegal || matrix_illegal || vector_illegal;
     faults_o[systile_isa_pkg::FAULT_DRAM_RANGE] <= load_dram_outside || store_dram_outside;
     faults_o[systile_isa_pkg::FAULT_CHIP_RANGE] <=
         load_chip_outside || matrix_outside || vector_outside || store_chip_outside || write_outside;

@@ -71,9 +71,15 @@ module systile_lane_slide #(
   wire signed [VALUE_BITS-1:0] near_rival = opens_peak_i ? far_peak_q : near_peak_o;
   wire signed [VALUE_BITS-1:0] far_rival = opens_peak_i ? LOWEST : far_peak_q;
 
+  wire [SUM_BITS-1:0] near_term = SUM_BITS'($signed(near)), far_term = SUM_BITS'($signed(far));
+  wire [SUM_BITS-1:0] near_sum, far_sum;
+  systile_adder #(.BITS(SUM_BITS)) u_near_sum (
+      .plain_i(near_term), .chosen_i(opens_sum_i ? far_sum_q : near_sum_o), .carry_i(1'b0), .sum_o(near_sum));
+  systile_adder #(.BITS(SUM_BITS)) u_far_sum (
+      .plain_i(far_term), .chosen_i(far_sum_q & {SUM_BITS{!opens_sum_i}}), .carry_i(borrowed), .sum_o(far_sum));
+
   always_ff @(posedge clk_i) begin
-    near_sum_o <= (opens_sum_i ? far_sum_q : near_sum_o) + SUM_BITS'($signed(near));
-    far_sum_q  <= (opens_sum_i ? '0 : far_sum_q) + SUM_BITS'($signed(far)) + SUM_BITS'(borrowed);
+    {near_sum_o, far_sum_q} <= {near_sum, far_sum};
     if (clears_sums_i) {near_sum_o, far_sum_q} <= '0;
 
     near_peak_o <= serves_near_i && value_i > near_rival ? value_i : near_rival;

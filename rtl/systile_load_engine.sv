@@ -45,8 +45,9 @@ module systile_load_engine #(
     input  wire [   PORTS*PORT_BITS-1:0] rdata_i,
     input  wire [           PORTS*2-1:0] rresp_i,
 
-    // A word for the activations waits while they are busy; the other two memories always take theirs.
+    // A word waits while its memory is busy; the parameters always take theirs.
     input  wire                             activations_busy_i,
+    input  wire                             weights_busy_i,
     output logic                            activations_write_o,
     output logic                            weights_write_o,
     output logic                            parameters_write_o,
@@ -84,7 +85,7 @@ module systile_load_engine #(
 
   wire [PORTS-1:0] word_valid, ended;
   wire [TURN_BITS-1:0] chosen;
-  wire output_free = !(activations_write_o && activations_busy_i);
+  wire output_free = !(activations_write_o && activations_busy_i) && !(weights_write_o && weights_busy_i);
   wire finishes = &ended && output_free;  // Its last word may still be waiting in the output.
   systile_arbiter #(.CLIENTS(PORTS)) u_arbiter (
       .clk_i, .rst_i, .wants_i(word_valid), .advance_i(output_free), .chosen_o(chosen));

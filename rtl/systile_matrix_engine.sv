@@ -1,5 +1,6 @@
 // The matrix engine: streams a window through the array into the accumulators. A tile takes one cycle for each
-// position, and at least ROWS. It can wait only before it reads; from there on nothing stalls.
+// position, or two if it is wide, and at least ROWS. It can wait only before it reads;
+// from there on nothing stalls.
 `default_nettype none
 
 module systile_matrix_engine #(
@@ -23,6 +24,7 @@ module systile_matrix_engine #(
     output wire                           ready_o,
     input  wire systile_isa_pkg::matrix_t instruction_i,
     output wire                           finished_o,
+    output wire                           illegal_o,
     output wire                           outside_o,      // an address lies outside its memory
 
     input wire                            weight_write_i,
@@ -48,23 +50,25 @@ module systile_matrix_engine #(
   localparam integer ROW_BITS = $clog2(ACCUMULATOR_ROWS);
   localparam integer READ_LATENCY = systile_pipeline_pkg::ARRAY_READ_LATENCY;
   localparam integer LEAD = (ROWS / CHAIN - 1) * (CHAIN - 1) + 1 + DOUBLE_CLOCK * CHAIN / 2;
+  localparam integer LONGEST_BLOCK = systile_isa_pkg::LONGEST_PACKED_BLOCK;
+  localparam integer PACKED_BLOCK = ELEMENT_BITS != 8 ? 0 : ROWS < LONGEST_BLOCK ? ROWS : LONGEST_BLOCK;
   // Counted from the read.
   localparam integer ARRAY_ENTRY = READ_LATENCY + 1;
   localparam integer FIRST_SUM = ARRAY_ENTRY + CHAIN + ROWS / CHAIN + 2;
 
   systile_pipeline_pkg::matrix_step_t step;
-  wire step_valid, tile_valid, tile_ready, swappable;
+  wire step_valid, tile_valid, tile_ready, tile_is_packed, swappable;
   wire [16:0] tile_row;
   wire [$clog2(ROWS)-1:0] tile_rows_m1;
   logic [2:0] recent_q;  // which of the last three cycles read a vector
 
-  wire may_go = !step.opens_tile || (swappable && !(step.needs_gap && |recent_q));
+  wire may_go = !step.opens_pass || ((swappable || step.is_low) && !(step.needs_gap && |recent_q));
   assign read_valid_o   = step_valid && may_go;
   assign read_address_o = step.read.address;
   wire goes = read_valid_o && read_ready_i;
 
-  systile_matrix_sequencer #(.ROWS(ROWS)) u_sequencer (
-      .clk_i, .rst_i, .valid_i, .ready_o, .instruction_i,
+  systile_matrix_sequencer #(.ROWS(ROWS), .PACKED_BLOCK(PACKED_BLOCK)) u_sequencer (
+      .clk_i, .rst_i, .valid_i, .ready_o, .instruction_i, .illegal_o, .tile_is_packed_o(tile_is_packed),
       .tile_valid_o(tile_valid), .tile_ready_i(tile_ready), .tile_row_o(tile_row), .tile_rows_m1_o(tile_rows_m1),
       .step_valid_o(step_valid), .step_ready_i(may_go && read_ready_i), .step_o(step));
 
@@ -72,11 +76,11 @@ module systile_matrix_engine #(
   wire [COLUMNS*ELEMENT_BITS-1:0] weights;
   systile_weight_feeder #(
       .ROWS(ROWS), .ROW_BITS(COLUMNS * ELEMENT_BITS), .WEIGHT_ROWS(WEIGHT_ROWS), .ULTRA_RAM(ULTRA_RAM),
-      .LEAD(LEAD), .LATENCY(ARRAY_ENTRY)
+      .PACKED_BLOCK(PACKED_BLOCK), .LEAD(LEAD), .LATENCY(ARRAY_ENTRY)
   ) u_weights (
       .clk_i, .rst_i, .write_i(weight_write_i), .write_row_i(weight_row_i), .write_data_i(weight_data_i),
       .tile_valid_i(tile_valid), .tile_ready_o(tile_ready), .tile_row_i(tile_row), .tile_rows_m1_i(tile_rows_m1),
-      .swappable_o(swappable), .swap_i(goes && step.opens_tile),
+      .tile_is_packed_i(tile_is_packed), .swappable_o(swappable), .swap_i(goes && step.opens_tile),
       .load_o(load), .weights_o(weights), .outside_o(weight_outside));
 
   wire [ROWS-1:0] mask;
@@ -111,17 +115,17 @@ module systile_matrix_engine #(
         .clk_i, .activations_i(activations_q), .swap_i(swap), .load_i(load), .weights_i(weights), .sums_o(sums));
   end
 
-  // Each tile of a group returns to the group's first row, and the next group follows on from its last.
+  // Each pass of a group returns to the group's first row, and the next group follows on from its last.
   logic [12:0] row_q, group_row_q;
   logic [1:0] bank_q;
   logic accumulate_q, closes_q, row_outside_q;
   wire [12:0] next_row = row_q + 1'b1;
-  wire [12:0] tile_start =
+  wire [12:0] pass_start =
       step.opens_instruction ? 13'(step.accumulator_row) : step.opens_group ? next_row : group_row_q;
 
   always_ff @(posedge clk_i) begin
-    if (goes) row_q <= step.opens_tile ? tile_start : next_row;
-    if (goes && step.opens_tile) group_row_q <= tile_start;
+    if (goes) row_q <= step.opens_pass ? pass_start : next_row;
+    if (goes && step.opens_pass) group_row_q <= pass_start;
     bank_q <= goes ? {step.accumulator_bank, !step.accumulator_bank} : 2'b00;
     accumulate_q <= step.accumulate;
     closes_q <= goes && step.closes_instruction;
@@ -146,14 +150,21 @@ module systile_matrix_engine #(
   wire unused_control = ^g_control[CELLS+2].kept_bank;
   systile_delay #(.CYCLES(FIRST_SUM + CELLS - 1)) u_finished (.clk_i, .data_i(closes_q), .data_o(finished_o));
 
+  // These open the accumulators' carry chains. The reset keeps them out of a slow shift-register LUT.
+  wire will_be_low;
+  logic [CELLS-1:0] lows_q;
+  systile_delay #(.CYCLES(FIRST_SUM - 1)) u_low (.clk_i, .data_i(step.is_low), .data_o(will_be_low));
+  always_ff @(posedge clk_i) lows_q <= rst_i ? '0 : {lows_q[CELLS-2:0], will_be_low};
+
   for (genvar column = 0; column < CELLS; column++) begin : g_column
     systile_accumulator #(
-        .LANES(PACK), .ROWS(ACCUMULATOR_ROWS), .SUM_BITS(SUM_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS)
+        .LANES(PACK), .ROWS(ACCUMULATOR_ROWS), .SUM_BITS(SUM_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS),
+        .HAS_WIDE(ELEMENT_BITS == 8 ? 1 : 0)
     ) u_accumulator (
         .clk_i,
         .read_i(g_control[column].kept_bank),
         .read_row_i(g_control[column].row), .keep_i(g_control[column+1].kept_bank),
-        .sums_i(sums[column*PACK*SUM_BITS+:PACK*SUM_BITS]),
+        .sums_i(sums[column*PACK*SUM_BITS+:PACK*SUM_BITS]), .is_low_i(lows_q[column]),
         .write_i(g_control[column+3].bank), .write_row_i(g_control[column+3].row),
         .drain_i, .drain_row_i, .drain_data_o(drain_data_o[column*PACK*ACCUMULATOR_BITS+:PACK*ACCUMULATOR_BITS]));
   end

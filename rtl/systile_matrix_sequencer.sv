@@ -1,9 +1,11 @@
 // Unrolls a Matrix instruction into tiles, and each tile into vectors, one a cycle with no gap between tiles.
-// Tiles are announced ahead of their vectors, so that their weights can load early.
+// Tiles are announced ahead of their vectors, so that their weights can load early. A wide window passes over
+// each tile twice: all its high bytes, and then all its low ones.
 `default_nettype none
 
 module systile_matrix_sequencer #(
-    parameter integer ROWS = 16  // the array's inputs: a power of two, 4 to 64
+    parameter integer ROWS         = 16,  // the array's inputs: a power of two, 4 to 64
+    parameter integer PACKED_BLOCK = 16   // rows of weights to a row of scales; 0 allows neither packed nor wide
 ) (
     input wire clk_i,
     input wire rst_i,
@@ -11,27 +13,38 @@ module systile_matrix_sequencer #(
     input  wire                           valid_i,
     output wire                           ready_o,        // with its last tile
     input  wire systile_isa_pkg::matrix_t instruction_i,
+    output logic                          illegal_o,
 
     output wire                    tile_valid_o,
     input  wire                    tile_ready_i,
     output wire [            16:0] tile_row_o,
     output wire [$clog2(ROWS)-1:0] tile_rows_m1_o,
+    output wire                    tile_is_packed_o,
 
     output wire                                     step_valid_o,
     input  wire                                     step_ready_i,
     output wire systile_pipeline_pkg::matrix_step_t step_o
 );
   localparam integer ROW_BITS = $clog2(ROWS);
+  localparam logic HAS_PLANES = PACKED_BLOCK != 0;
+  localparam logic [ROW_BITS-1:0] BLOCK_M1 = ROW_BITS'(PACKED_BLOCK - 1);
 
   typedef struct packed {
     systile_pipeline_pkg::matrix_step_t origin;
     logic [15:0] columns_m1, rows_m1, stride_y;
     logic [1:0] single;  // whether there is one row, and one column
-    logic [23:0] column_step, row_step;
+    logic [23:0] column_step, row_step, plane_step;
+    logic is_wide;
+    logic has_few_positions;
   } tile_t;
 
   systile_isa_pkg::window_t window;
   assign window = instruction_i.window;
+
+  wire is_packed = HAS_PLANES && instruction_i.packed_weights;
+  wire splits_block = is_packed && (window.channels_m1[ROW_BITS-1:0] & BLOCK_M1) != BLOCK_M1;
+  wire has_new_field = {instruction_i.wide, instruction_i.packed_weights, instruction_i.plane_step} != '0;
+  always_ff @(posedge clk_i) illegal_o <= valid_i && (HAS_PLANES ? splits_block : has_new_field);
 
   // The loops need a cycle to find which of a new instruction's counts are one.
   wire [19:0] chunks_m1 = 20'(window.channels_m1[21:ROW_BITS]);
@@ -52,6 +65,9 @@ module systile_matrix_sequencer #(
   wire forward = !announced_q || (weights_ready && tiles_ready);
   wire advance = decoded_q && forward;
   wire [ROW_BITS-1:0] rows_m1 = last[0] ? window.channels_m1[ROW_BITS-1:0] : '1;
+  // A tile has one packed block, or two.
+  wire [6:0] stored_rows_m1 =
+      !is_packed ? 7'(rows_m1) : (rows_m1 & ~BLOCK_M1) != '0 ? 7'(PACKED_BLOCK + 1) : 7'(PACKED_BLOCK / 2);
 
   systile_loop_nest #(.LEVELS(4), .BITS(20)) u_tiles (
       .clk_i, .rst_i, .single_i(single_q), .advance_i(advance), .first_o(first), .last_o(last),
@@ -72,6 +88,8 @@ module systile_matrix_sequencer #(
   tile_t tile_d, tile_q;
   logic [16:0] weight_row_q;
   logic [ROW_BITS-1:0] rows_m1_q;
+  logic is_packed_q;
+  wire has_few_positions = is_few(window.rows_m1) && is_few(window.columns_m1);
 
   always_comb begin
     tile_d.origin.read.address = window.address + tap_row + dx;
@@ -85,7 +103,9 @@ module systile_matrix_sequencer #(
     tile_d.origin.accumulator_row = instruction_i.accumulator_row;
     tile_d.origin.accumulator_bank = instruction_i.accumulator_bank;
     tile_d.origin.accumulate = instruction_i.accumulate || !(&first[2:0]);
-    tile_d.origin.needs_gap = &first || (is_few(window.rows_m1) && is_few(window.columns_m1));
+    tile_d.origin.needs_gap = &first || has_few_positions;
+    tile_d.origin.is_low = 1'b0;
+    tile_d.origin.opens_pass = 1'b1;
     tile_d.origin.opens_tile = 1'b1;
     tile_d.origin.opens_group = &first[2:0];
     tile_d.origin.opens_instruction = &first;
@@ -96,6 +116,9 @@ module systile_matrix_sequencer #(
     tile_d.stride_y = window.stride_y;
     tile_d.column_step = window.column_step;
     tile_d.row_step = window.row_step;
+    tile_d.plane_step = instruction_i.plane_step;
+    tile_d.is_wide = instruction_i.wide;
+    tile_d.has_few_positions = has_few_positions;
   end
 
   always_ff @(posedge clk_i) begin
@@ -104,8 +127,9 @@ module systile_matrix_sequencer #(
       tile_q <= tile_d;
       weight_row_q <= 17'(instruction_i.weight_row) + weight_offset_q;
       rows_m1_q <= rows_m1;
+      is_packed_q <= is_packed;
     end
-    if (advance) weight_offset_q <= &last ? '0 : weight_offset_q + 17'(rows_m1) + 17'd1;
+    if (advance) weight_offset_q <= &last ? '0 : weight_offset_q + 17'(stored_rows_m1) + 17'd1;
     if (rst_i) begin
       announced_q <= 1'b0;
       weight_offset_q <= '0;
@@ -115,23 +139,31 @@ module systile_matrix_sequencer #(
   tile_t tile;
   wire tile_valid, step_ready;
   wire [1:0] position_first, position_last;
-  systile_skid #(.BITS(17 + ROW_BITS)) u_weights (
-      .clk_i, .rst_i, .valid_i(announced_q && tiles_ready), .ready_o(weights_ready), .data_i({weight_row_q, rows_m1_q}),
-      .valid_o(tile_valid_o), .ready_i(tile_ready_i), .data_o({tile_row_o, tile_rows_m1_o}));
+  logic is_low_q;
+  wire last_pass = !HAS_PLANES || !tile.is_wide || is_low_q;
+  wire ends_tile = &position_last && last_pass;
+  systile_skid #(.BITS(18 + ROW_BITS)) u_weights (
+      .clk_i, .rst_i, .valid_i(announced_q && tiles_ready), .ready_o(weights_ready),
+      .data_i({weight_row_q, rows_m1_q, is_packed_q}),
+      .valid_o(tile_valid_o), .ready_i(tile_ready_i), .data_o({tile_row_o, tile_rows_m1_o, tile_is_packed_o}));
   systile_skid #(.BITS($bits(tile))) u_tile (
       .clk_i, .rst_i, .valid_i(announced_q && weights_ready), .ready_o(tiles_ready), .data_i(tile_q),
-      .valid_o(tile_valid), .ready_i(step_ready && &position_last), .data_o(tile));
+      .valid_o(tile_valid), .ready_i(step_ready && ends_tile), .data_o(tile));
 
-  // Vectors: columns, then rows.
+  // Vectors: columns, then rows, then planes.
   wire moves = tile_valid && step_ready;
   wire [23:0] position, x;
   wire [15:0] y;
   systile_loop_nest #(.LEVELS(2)) u_positions (
       .clk_i, .rst_i, .counts_m1_i({tile.rows_m1, tile.columns_m1}), .single_i(tile.single), .advance_i(moves),
       .first_o(position_first), .last_o(position_last));
-  systile_loop_offset #(.LEVELS(2)) u_position (
-      .clk_i, .rst_i, .steps_i({tile.row_step, tile.column_step}),
-      .last_i(position_last), .advance_i(moves), .offset_o(position));
+  always_ff @(posedge clk_i) begin
+    if (moves && &position_last) is_low_q <= !last_pass;
+    if (rst_i) is_low_q <= 1'b0;
+  end
+  systile_loop_offset #(.LEVELS(3)) u_position (
+      .clk_i, .rst_i, .steps_i({tile.plane_step, tile.row_step, tile.column_step}),
+      .last_i({last_pass, position_last}), .advance_i(moves), .offset_o(position));
   systile_loop_offset #(.LEVELS(1)) u_x (
       .clk_i, .rst_i, .steps_i(tile.column_step), .last_i(position_last[0]), .advance_i(moves), .offset_o(x));
   systile_loop_offset #(.LEVELS(1), .BITS(16)) u_y (
@@ -144,8 +176,14 @@ module systile_matrix_sequencer #(
     step.read.address = tile.origin.read.address + position;
     step.read.x = tile.origin.read.x + x;
     step.read.y = tile.origin.read.y + y;
-    step.opens_tile = &position_first;
-    step.closes_instruction = tile.origin.closes_instruction && &position_last;
+    step.opens_pass = &position_first;
+    step.opens_tile = &position_first && !is_low_q;
+    step.closes_instruction = tile.origin.closes_instruction && ends_tile;
+    if (is_low_q) begin
+      {step.is_low, step.accumulate} = '1;
+      {step.pad_value, step.opens_group, step.opens_instruction} = '0;
+      step.needs_gap = tile.has_few_positions;
+    end
   end
 
   systile_skid #(.BITS($bits(step))) u_step (

@@ -22,6 +22,12 @@ package systile_pipeline_pkg;
   localparam integer LOOK_UP_LATENCY = 2;
   localparam integer INTERPOLATION_LATENCY = 4;
   localparam integer OUTPUT_LATENCY = 2;
+  // Through systile_reduction_tree, for any number of lanes; and through systile_reciprocal, whose gain comes late.
+  localparam integer TREE_LATENCY = 7;
+  localparam integer RECIPROCAL_GAIN_CYCLE = 8;
+  localparam integer RECIPROCAL_LATENCY = 10;
+  // From a row of the weight memory to its weights, through systile_unpacker.
+  localparam integer UNPACK_LATENCY = 5;
 
   // The most negative product of two int8 values is -128 * 127. A packed sum starts that far up for each of its rows,
   // so that its lower half never borrows.
@@ -76,6 +82,8 @@ package systile_pipeline_pkg;
     logic accumulator_bank;
     logic accumulate;
     logic needs_gap;  // its accumulator row may be that of one of the last three vectors
+    logic is_low;  // the low bytes of wide elements, which pass over the tile after all the high ones
+    logic opens_pass;
     logic opens_tile;
     logic opens_group;
     logic opens_instruction;
@@ -89,6 +97,7 @@ package systile_pipeline_pkg;
     logic is_max;
     logic is_product;
     logic transposes;
+    logic has_tail;  // a position ends with steps that read nothing: a block's columns, or one for a wide result
     logic has_second_step;  // a position begins with a step for its second operand
     logic holds_second;  // only a group's first position does, since all have the same
     logic reads_only_second;  // there are no taps, so the second operand takes their step
@@ -108,13 +117,32 @@ package systile_pipeline_pkg;
     logic rest_serve_far;
     logic [2:0] rows_to_first;  // in the parameters, from one row of the kernel to the next
     logic [1:0] rows_to_next;  // and within one
+
+    // All zero in int16.
+    logic is_square;
+    logic wide_input;
+    logic wide_second;
+    logic wide_taps;  // whichever of the two takes the taps' steps
+    logic wide_output;
+    logic wide_table;
+    logic wide_levels;  // the zero and the bounds have 16 bits
+    logic writes_nothing;
+    logic writes_weights;
+    logic shares_parameters;
+    logic counts_far;
+    logic reduces;
+    logic offsets_input;
+    logic offsets_output;
+    logic uses_scale;
+    logic has_lane_zeros;  // in the lanes' scale words
+    logic rests;  // after its last position
   } vector_plan_t;
 
   typedef enum logic [1:0] {
     FACTOR_SCALAR = 2'd0,
     FACTOR_LANE = 2'd1,
-    FACTOR_ROW = 2'd2,
-    FACTOR_HELD = 2'd3
+    FACTOR_ELEMENT = 2'd2,  // of the parameter row, or the held one
+    FACTOR_WIDE = 2'd3  // the held wide element
   } factor_e;
 
   // What one element gives to the next two positions of a sliding window.
@@ -131,12 +159,14 @@ package systile_pipeline_pkg;
 
   // How the lanes add one element to their totals.
   typedef struct packed {
-    logic [15:0] zero;
     logic pad_lowest;
+    logic takes_low;  // the element is the low byte of the next
+    logic clears_low;
     logic takes_operand;
     logic keeps_larger;
-    logic holds;  // the element is a later step's factor
+    logic holds;  // the element is this or a later step's factor
     factor_e factor;
+    logic factor_is_held;
     logic [24:0] scalar;
     logic loads_weight;
     logic loads_bias;
@@ -146,13 +176,44 @@ package systile_pipeline_pkg;
 
   // How the lanes turn totals into levels.
   typedef struct packed {
-    logic [15:0] zero;
+    logic has_lane_zeros;
     logic [15:0] low;
     logic [15:0] high;
     logic count_low;
     logic count_high;
+    logic counts_far;
     logic uses_table;
+    logic indexes;  // a wide table, for the level of the next cycle
+    logic is_wide;
   } level_step_t;
+
+  // The zeros and the scale that all lanes share, and which of them come from a statistic row.
+  typedef struct packed {
+    logic [8:0] row;
+    logic [15:0] input_zero;
+    logic [15:0] output_zero;
+    logic [3:0] extra_shift;
+    logic offsets_input;
+    logic offsets_output;
+    logic uses_scale;
+  } shared_step_t;
+
+  // What one group of lanes gives to a statistic row.
+  typedef struct packed {
+    logic [1:0] reduces;  // a reduces_e
+    logic [6:0] lanes;
+    logic is_wide;
+    logic [8:0] row;
+    logic opens;  // the first group
+    logic closes;  // the last
+  } gather_step_t;
+
+  // What the row keeps of that.
+  typedef struct packed {
+    logic [1:0] keeps;  // a keeps_e
+    logic [16:0] gain;
+    logic [6:0] gain_shift;
+  } keep_step_t;
 
   // What becomes of the levels.
   typedef struct packed {
@@ -160,6 +221,7 @@ package systile_pipeline_pkg;
     logic fills_block;  // of the transposer
     logic [3:0] block_index;
     logic writes;
+    logic writes_weights;
     logic [23:0] address;
     logic [6:0] lanes;
     logic closes_instruction;
@@ -177,6 +239,11 @@ package systile_pipeline_pkg;
     logic [8:0] table_word;
     logic [6:0] table_source;  // the first of those bytes, in the parameter row
     logic [1:0] raw_part;
+    logic statistic_outside;
+    logic [23:0] plane_step;  // of a wide result
+    shared_step_t shared;
+    gather_step_t gather;
+    keep_step_t keep;
     sum_step_t sum;
     slide_step_t slide;
     level_step_t level;

@@ -22,6 +22,8 @@ module systile_vector_decoder #(
     output systile_pipeline_pkg::vector_plan_t plan_o,
     output logic                               illegal_o
 );
+  localparam logic INT8 = ELEMENT_BITS == 8;
+
   systile_isa_pkg::window_t window;
   assign window = instruction_i.window;
   wire [2:0] taps = instruction_i.taps;
@@ -36,9 +38,32 @@ module systile_vector_decoder #(
       window.taps_y_m1 != '0 || taps != systile_isa_pkg::TAPS_SCALAR ||
       instruction_i.use_accumulators || instruction_i.use_second;
 
+  // What version 2 added. An int16 core has none of it.
+  wire reduces = instruction_i.reduces != systile_isa_pkg::REDUCES_NONE;
+  wire uses_offset = instruction_i.uses_offset != systile_isa_pkg::USES_OFFSET_NONE;
+  wire offsets_output = instruction_i.uses_offset == systile_isa_pkg::USES_OFFSET_OUTPUT;
+  wire has_lane_zeros = instruction_i.uses_scale && taps == systile_isa_pkg::TAPS_LANE;
+  wire has_new_mode = taps == systile_isa_pkg::TAPS_SQUARE || result > systile_isa_pkg::RESULT_TRANSPOSE;
+  wire has_new_flag = instruction_i.wide_input || instruction_i.wide_second || instruction_i.wide_output ||
+      instruction_i.shares_parameters || instruction_i.counts_far || reduces || uses_offset || instruction_i.uses_scale;
+  wire has_new_number = {
+    instruction_i.keeps, instruction_i.statistic_row, instruction_i.table_shift, instruction_i.gain,
+    instruction_i.gain_shift, instruction_i.output_plane_step, instruction_i.input_plane_step,
+    instruction_i.second_plane_step
+  } != '0;
+  wire is_table = result == systile_isa_pkg::RESULT_TABLE;
+  wire writes_levels = result == systile_isa_pkg::RESULT_LEVEL || is_table;
+  wire keeps_scale = instruction_i.keeps >= systile_isa_pkg::KEEPS_RECIPROCAL;
+  wire bad_flags = ((has_new_flag || has_new_mode) && !writes_levels && result <= systile_isa_pkg::RESULT_TRANSPOSE) ||
+      (instruction_i.wide_second && !instruction_i.use_second) || (instruction_i.wide_input && !has_taps) ||
+      ((instruction_i.wide_output || instruction_i.reduces == systile_isa_pkg::REDUCES_ELEMENTS) && !writes_levels) ||
+      (reduces && (keeps_scale ? instruction_i.uses_scale : uses_offset)) ||
+      (has_lane_zeros && (result != systile_isa_pkg::RESULT_LEVEL || offsets_output)) ||
+      instruction_i.uses_offset > systile_isa_pkg::USES_OFFSET_OUTPUT;
+
   always_ff @(posedge clk_i) begin
     illegal_o <= valid_i && (
-        taps > systile_isa_pkg::TAPS_PRODUCT || result > systile_isa_pkg::RESULT_TRANSPOSE ||
+        taps > systile_isa_pkg::TAPS_SQUARE || (INT8 ? bad_flags : has_new_mode || has_new_flag || has_new_number) ||
         (taps == systile_isa_pkg::TAPS_PRODUCT && !instruction_i.use_second) ||
         (floors && window.channels_m1 >= 22'(FLOOR_LANES)) ||
         (result == systile_isa_pkg::RESULT_RAW && bad_raw) ||
@@ -49,6 +74,9 @@ module systile_vector_decoder #(
   wire has_narrow_weights = taps == systile_isa_pkg::TAPS_DEPTHWISE || taps == systile_isa_pkg::TAPS_MAX ||
       (taps == systile_isa_pkg::TAPS_SCALAR && (weight_top == '0 || &weight_top));
   wire [3:0] last_tap = window.taps_x_m1[3:0];
+
+  // A wide result needs a second step in which to be written, and a wide table one more for its level.
+  wire has_one_read = !plan_o.wide_taps && &plan_o.single[1:0] && (!plan_o.has_second_step || plan_o.holds_second);
 
   logic may_slide_q, one_apart_q, two_apart_q;
   logic [2:0] first_tap_q;
@@ -71,9 +99,27 @@ module systile_vector_decoder #(
         instruction_i.second.column_step == '0 && instruction_i.second.row_step == '0;
     may_slide_q <= has_narrow_weights && !instruction_i.use_second && !instruction_i.use_accumulators &&
         result != systile_isa_pkg::RESULT_TRANSPOSE && window.columns_m1[15:1] != '0 &&
-        window.taps_x_m1[15:4] == '0 && window.taps_y_m1[15:3] == '0;
+        window.taps_x_m1[15:4] == '0 && window.taps_y_m1[15:3] == '0 && !(INT8 && (has_new_flag || has_new_mode));
     one_apart_q <= window.column_step == window.tap_x_step;
     two_apart_q <= window.column_step == window.tap_x_step << 1;
+
+    plan_o.is_square <= INT8 && taps == systile_isa_pkg::TAPS_SQUARE;
+    plan_o.wide_input <= INT8 && instruction_i.wide_input;
+    plan_o.wide_second <= INT8 && instruction_i.wide_second;
+    plan_o.wide_taps <= INT8 && (has_taps ? instruction_i.wide_input : instruction_i.wide_second);
+    plan_o.wide_output <= INT8 && instruction_i.wide_output;
+    plan_o.wide_table <= INT8 && instruction_i.wide_output && is_table;
+    plan_o.wide_levels <= INT8 && (instruction_i.wide_output || result == systile_isa_pkg::RESULT_NONE);
+    plan_o.writes_nothing <= INT8 && result == systile_isa_pkg::RESULT_NONE;
+    plan_o.writes_weights <= INT8 && result == systile_isa_pkg::RESULT_WEIGHTS;
+    plan_o.shares_parameters <= INT8 && instruction_i.shares_parameters;
+    plan_o.counts_far <= INT8 && instruction_i.counts_far;
+    plan_o.reduces <= INT8 && reduces;
+    plan_o.offsets_input <= INT8 && instruction_i.uses_offset == systile_isa_pkg::USES_OFFSET_INPUT;
+    plan_o.offsets_output <= INT8 && offsets_output;
+    plan_o.uses_scale <= INT8 && instruction_i.uses_scale;
+    plan_o.has_lane_zeros <= INT8 && has_lane_zeros;
+    plan_o.rests <= INT8 && (reduces || has_lane_zeros);
 
     // The second cycle.
     plan_o.slides <= slides;
@@ -98,6 +144,7 @@ module systile_vector_decoder #(
     plan_o.rest_serve_far <= !plan_o.strides || first_tap_q >= 3'd3;
     plan_o.rows_to_first <= (plan_o.is_depthwise ? first_tap_q : '0) + 1'b1;
     plan_o.rows_to_next <= by_threes ? 2'd3 : 2'd1;
+    plan_o.has_tail <= plan_o.transposes || plan_o.wide_table || (plan_o.wide_output && has_one_read);
   end
 endmodule
 

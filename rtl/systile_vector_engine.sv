@@ -8,6 +8,7 @@ module systile_vector_engine #(
     parameter integer ACCUMULATOR_BITS    = 32,     // 32 in int8, 48 in int16
     parameter integer ACTIVATION_ELEMENTS = 65536,  // in all the banks
     parameter integer ACCUMULATOR_ROWS    = 512,    // in each of two banks: a power of two, 16 to 4,096
+    parameter integer WEIGHT_ROWS         = 4096,   // a power of two, 256 to 65,536
     parameter integer PARAMETER_ROWS      = 512,    // a power of two, 512 to 4,096
     parameter integer MULTIPLIER_BITS     = 25,     // the wider input of the part's multipliers: 18, 25 or 27
     parameter integer VECTOR_TAPS         = 1       // of a sliding window, in a cycle: 1 or 3
@@ -39,6 +40,7 @@ module systile_vector_engine #(
 
     // Never refused.
     output wire                            write_valid_o,
+    output wire                            write_weights_o,  // a row of them, instead of activations
     output wire [                    23:0] write_address_o,
     output wire [       $clog2(COLUMNS):0] write_lanes_o,
     output wire [COLUMNS*ELEMENT_BITS-1:0] write_data_o
@@ -46,7 +48,6 @@ module systile_vector_engine #(
   localparam logic INT8 = ELEMENT_BITS == 8;
   localparam integer WEIGHT_BITS = INT8 ? systile_isa_pkg::INT8_WEIGHT_BITS : systile_isa_pkg::INT16_WEIGHT_BITS;
   localparam integer OPERAND_BITS = INT8 ? systile_isa_pkg::INT8_OPERAND_BITS : systile_isa_pkg::INT16_OPERAND_BITS;
-  localparam integer LEVEL_BITS = INT8 ? systile_isa_pkg::INT8_LEVEL_BITS : systile_isa_pkg::INT16_LEVEL_BITS;
   localparam integer FLOOR_LANES = COLUMNS < 128 / ELEMENT_BITS ? COLUMNS : 128 / ELEMENT_BITS;
   localparam integer BLOCK_LANES = COLUMNS < 16 ? COLUMNS : 16;
   localparam integer BITS = COLUMNS * ELEMENT_BITS;
@@ -67,6 +68,7 @@ module systile_vector_engine #(
   localparam integer AT_RESULT =
       AT_LEVEL + (INT8 ? systile_pipeline_pkg::LOOK_UP_LATENCY : systile_pipeline_pkg::INTERPOLATION_LATENCY);
   localparam integer AT_WRITE = AT_RESULT + systile_pipeline_pkg::OUTPUT_LATENCY;
+  localparam integer AT_SUM = AT_RESULT + systile_pipeline_pkg::TREE_LATENCY + 4;
   localparam integer AT_PARAMETER_READ = AT_FACTOR - systile_pipeline_pkg::PARAMETER_LATENCY;
   localparam integer AT_DRAIN = AT_BASE - systile_pipeline_pkg::DRAIN_LATENCY;
 
@@ -89,16 +91,18 @@ module systile_vector_engine #(
 
   // A step of zeros adds nothing and writes nothing.
   logic row_outside_q;
+  wire is_weight_row = step_q.out.address[COUNT_BITS-2:0] == '0 && step_q.out.address < 24'(WEIGHT_ROWS * COLUMNS);
   always_ff @(posedge clk_i) begin
     row_outside_q <= (step_q.reads_parameters && step_q.parameter_row >= 13'(PARAMETER_ROWS)) ||
-        (|step_q.drains && step_q.accumulator_row >= 13'(ACCUMULATOR_ROWS));
+        (|step_q.drains && step_q.accumulator_row >= 13'(ACCUMULATOR_ROWS)) || step_q.statistic_outside ||
+        (step_q.out.writes_weights && !is_weight_row);
     step_q <= goes ? offered : '0;
   end
   assign outside_o = read_outside || row_outside_q;
 
   systile_pipeline_pkg::sum_step_t at_element, at_factor;
   systile_pipeline_pkg::level_step_t at_round, at_clamp, at_level;
-  systile_pipeline_pkg::output_step_t at_count, at_result, at_write;
+  systile_pipeline_pkg::output_step_t parted, at_count, at_result, at_write;
   wire reads_parameters;
   wire [PARAMETER_BITS-1:0] parameter_row;
   wire [3:0] table_bytes;
@@ -132,8 +136,10 @@ module systile_vector_engine #(
       .clk_i, .data_i(at_clamp), .data_o(at_level));
   systile_delay #(.BITS(13), .CYCLES(AT_LEVEL - AT_STEP)) u_table (
       .clk_i, .data_i({step_q.table_bytes, step_q.table_word}), .data_o({table_bytes, table_word}));
-  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_LEVEL - AT_STEP)) u_count (
-      .clk_i, .data_i(step_q.out), .data_o(at_count));
+  systile_wide_writes u_wide_writes (
+      .clk_i, .step_i(step_q.out), .is_wide_i(step_q.level.is_wide), .plane_step_i(step_q.plane_step), .step_o(parted));
+  systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_LEVEL - AT_STEP - 2)) u_count (
+      .clk_i, .data_i(parted), .data_o(at_count));
   systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_RESULT - AT_LEVEL)) u_result (
       .clk_i, .data_i(at_count), .data_o(at_result));
   systile_delay #(.BITS($bits(at_count)), .CYCLES(AT_WRITE - AT_RESULT)) u_write (
@@ -163,12 +169,43 @@ module systile_vector_engine #(
 
   wire [COLUMNS*32-1:0] raw_totals;
   wire [BITS-1:0] elements, raw;
-  wire [COLUMNS-1:0] below, above;
+  wire [COLUMNS*16-1:0] levels;
+  wire [COLUMNS-1:0] clamped;
+
+  wire [15:0] input_zero, output_zero;
+  wire [16:0] multiplier;
+  wire [5:0] shift;
+  wire uses_scale, checks;
+  if (INT8) begin : g_statistics
+    wire gathered;
+    wire [8:0] row;
+    wire [47:0] sum;
+    systile_gatherer #(
+        .COLUMNS(COLUMNS), .AT_TOTAL(AT_TOTAL - AT_STEP), .AT_LEVEL(AT_LEVEL - AT_STEP),
+        .AT_RESULT(AT_RESULT - AT_STEP), .AT_SUM(AT_SUM - AT_STEP)
+    ) u_gatherer (
+        .clk_i, .step_i(step_q.gather), .totals_i(raw_totals), .levels_i(levels), .bytes_i(elements),
+        .valid_o(gathered), .row_o(row), .sum_o(sum));
+    systile_statistics #(
+        .AT_ELEMENT(AT_ELEMENT - AT_STEP), .AT_TOTAL(AT_TOTAL - AT_STEP), .AT_ROUND(AT_ROUND - AT_STEP),
+        .AT_SUM(AT_SUM - AT_STEP)
+    ) u_statistics (
+        .clk_i, .checks_i(checks), .step_i(step_q.shared), .keep_i(step_q.keep),
+        .gathered_i(gathered), .row_i(row), .sum_i(sum), .input_zero_o(input_zero),
+        .uses_scale_o(uses_scale), .multiplier_o(multiplier), .shift_o(shift), .output_zero_o(output_zero));
+  end else begin : g_no_statistics
+    wire unused_statistics = ^{step_q.shared, step_q.gather, step_q.keep, levels, checks};
+    systile_delay #(.BITS(16), .CYCLES(AT_ELEMENT - AT_STEP)) u_input_zero (
+        .clk_i, .data_i(step_q.shared.input_zero), .data_o(input_zero));
+    systile_delay #(.BITS(16), .CYCLES(AT_ROUND - AT_STEP)) u_output_zero (
+        .clk_i, .data_i(step_q.shared.output_zero), .data_o(output_zero));
+    assign {uses_scale, multiplier, shift} = '0;
+  end
 
   for (genvar lane = 0; lane < COLUMNS; lane++) begin : g_lane
     wire [ELEMENT_BITS-1:0] row = row_q[lane*ELEMENT_BITS+:ELEMENT_BITS];
     wire [ACCUMULATOR_BITS-1:0] total;
-    wire [LEVEL_BITS-1:0] level;
+    wire [15:0] level;
 
     systile_lane_sum #(
         .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS),
@@ -176,24 +213,29 @@ module systile_vector_engine #(
     ) u_sum (
         .clk_i,
         .element_i(read_data_i[lane*ELEMENT_BITS+:ELEMENT_BITS]), .real_i(mask[lane]),
-        .zero_i(at_element.zero[ELEMENT_BITS-1:0]), .pad_lowest_i(at_element.pad_lowest),
-        .takes_operand_i(at_factor.takes_operand), .keeps_larger_i(at_factor.keeps_larger), .holds_i(at_factor.holds),
-        .factor_i(at_factor.factor), .scalar_i(at_factor.scalar[WEIGHT_BITS-1:0]), .row_i(row),
+        .zero_i(input_zero), .pad_lowest_i(at_element.pad_lowest), .holds_i(at_element.holds),
+        .takes_low_i(at_element.takes_low), .clears_low_i(at_element.clears_low),
+        .takes_operand_i(at_factor.takes_operand), .keeps_larger_i(at_factor.keeps_larger),
+        .factor_i(at_factor.factor), .factor_is_held_i(at_factor.factor_is_held),
+        .scalar_i(at_factor.scalar[WEIGHT_BITS-1:0]), .row_i(row),
         .loads_weight_i(at_factor.loads_weight), .loads_bias_i(at_factor.loads_bias),
         .slide_0_i(slide_0), .slide_1_i(slide_1_q), .slide_2_i(slide_2_q), .slide_3_i(slide_3_q),
         .accumulator_i(drain_data_i[lane*ACCUMULATOR_BITS+:ACCUMULATOR_BITS]),
         .opens_total_i(opens_total), .total_o(total));
     systile_lane_level #(
         .ELEMENT_BITS(ELEMENT_BITS), .ACCUMULATOR_BITS(ACCUMULATOR_BITS), .OPERAND_BITS(OPERAND_BITS),
-        .LEVEL_BITS(LEVEL_BITS), .MULTIPLIER_BITS(MULTIPLIER_BITS)
+        .MULTIPLIER_BITS(MULTIPLIER_BITS)
     ) u_level (
         .clk_i, .row_i(row), .loads_scale_i(at_factor.loads_scale), .total_i(total),
-        .zero_i(at_round.zero[LEVEL_BITS-1:0]),
-        .low_i(at_clamp.low[LEVEL_BITS-1:0]), .high_i(at_clamp.high[LEVEL_BITS-1:0]),
-        .level_o(level), .below_o(below[lane]), .above_o(above[lane]));
-    systile_lane_table #(.ELEMENT_BITS(ELEMENT_BITS), .LEVEL_BITS(LEVEL_BITS)) u_table (
+        .uses_scale_i(uses_scale), .multiplier_i(multiplier), .shift_i(shift),
+        .zero_i(output_zero), .own_zero_i(at_round.has_lane_zeros), .low_i(at_clamp.low), .high_i(at_clamp.high),
+        .count_low_i(at_clamp.count_low), .count_high_i(at_clamp.count_high), .counts_far_i(at_clamp.counts_far),
+        .level_o(level), .saturated_o(clamped[lane]));
+    systile_lane_table #(.ELEMENT_BITS(ELEMENT_BITS)) u_table (
         .clk_i, .write_bytes_i(table_bytes), .write_word_i(table_word), .write_data_i(table_data),
-        .use_i(at_level.uses_table), .level_i(level), .element_o(elements[lane*ELEMENT_BITS+:ELEMENT_BITS]));
+        .use_i(at_level.uses_table), .indexes_i(at_level.indexes), .is_wide_i(at_level.is_wide),
+        .level_i(level), .element_o(elements[lane*ELEMENT_BITS+:ELEMENT_BITS]));
+    assign levels[lane*16+:16] = level;
 
     wire negative = total[ACCUMULATOR_BITS-1];
     wire fits = total[ACCUMULATOR_BITS-1:31] == {(ACCUMULATOR_BITS - 31) {negative}};
@@ -212,25 +254,36 @@ module systile_vector_engine #(
       .elements_i(elements), .raw_i(raw), .data_o(write_data_o));
 
   assign write_valid_o = at_write.writes;
+  assign write_weights_o = at_write.writes_weights;
   assign write_address_o = at_write.address;
   assign write_lanes_o = at_write.lanes[COUNT_BITS-1:0];
   assign finished_o = at_write.closes_instruction;
 
   wire [COLUMNS-1:0] written = ~({COLUMNS{1'b1}} << at_count.lanes);
-  wire [COLUMNS-1:0] clamped = (at_level.count_low ? below : '0) | (at_level.count_high ? above : '0);
   systile_bit_count #(.BITS(COLUMNS)) u_saturated (.clk_i, .bits_i(clamped & written), .count_o(saturated_o));
 
-`ifndef SYNTHESIS
+`ifdef SYNTHESIS
+  assign checks = 1'b0;
+`else
   // The delay lines hold anything until they have run empty.
-  logic [AT_WRITE:0] running_q;
+  localparam integer AT_LAST = AT_SUM + systile_pipeline_pkg::RECIPROCAL_LATENCY;
+  logic [AT_LAST:0] running_q;
   logic [AT_TOTAL:AT_STEP+1] writes_q;
+  logic [AT_ROUND-1:AT_STEP+1] lane_zeros_q;
+  logic was_index_q, was_wide_q;
+  assign checks = !rst_i && running_q[AT_LAST];
   always_ff @(posedge clk_i) begin
-    running_q <= rst_i ? '0 : {running_q[AT_WRITE-1:0], 1'b1};
+    running_q <= rst_i ? '0 : {running_q[AT_LAST-1:0], 1'b1};
     writes_q  <= {writes_q[AT_TOTAL-1:AT_STEP+1], step_q.out.writes};
-    if (!rst_i && running_q[AT_WRITE]) begin
+    lane_zeros_q <= {lane_zeros_q[AT_ROUND-2:AT_STEP+1], step_q.level.has_lane_zeros};
+    {was_index_q, was_wide_q} <= {step_q.level.indexes, step_q.level.is_wide};
+    if (checks) begin
       drains_one_bank : assert (drain_o != 2'b11);
-      table_is_not_read_while_written : assert (!(|table_bytes && at_level.uses_table));
+      table_is_not_read_while_written : assert (!(|table_bytes && (at_level.uses_table || at_level.indexes)));
       scale_outlasts_its_totals : assert (!(at_factor.loads_scale && |writes_q[AT_TOTAL:AT_FACTOR+1]));
+      scale_outlasts_its_zeros : assert (!(at_factor.loads_scale && |lane_zeros_q[AT_ROUND-1:AT_FACTOR+1]));
+      level_follows_its_index : assert (!was_index_q || step_q.level.is_wide);
+      high_bytes_have_their_cycle : assert (!(was_wide_q && step_q.out.writes));
       weights_are_stored_before_use :
         assert (!(slide_0.opens_sum && (slide_1_q.stores_near || slide_2_q.stores_near)));
       sliding_total_has_no_accumulator : assert (!(step_q.slide.opens_sum && |step_q.drains));

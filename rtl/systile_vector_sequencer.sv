@@ -1,6 +1,7 @@
 // Unrolls a Vector or Table instruction into steps, one a cycle. Each group of lanes opens with a pause and its
 // parameter rows; then each position takes its second operand, its taps, and the columns of a transposed block.
 // Before a sliding sum, the lanes are also given each read's weights for the next two positions.
+// A wide operand's low bytes take a step before its high ones, and a wide result may take one after the last tap.
 `default_nettype none
 
 module systile_vector_sequencer #(
@@ -32,16 +33,24 @@ module systile_vector_sequencer #(
   localparam logic [3:0] SCALE_ROWS = 4'(INT8 ? systile_isa_pkg::INT8_SCALE_ROWS : systile_isa_pkg::INT16_SCALE_ROWS);
   // From the last weight's step until the lanes can read it.
   localparam logic [3:0] SETTLING_STEPS = 4'd2;
+  // After an instruction's last position: until the next can read its statistics, or may load its own scale words.
+  localparam logic [4:0] STATISTIC_STEPS = 5'd28;
+  localparam logic [4:0] LANE_ZERO_STEPS = 5'd4;
+  localparam integer LEVEL_BITS = INT8 ? systile_isa_pkg::INT8_LEVEL_BITS : systile_isa_pkg::INT16_LEVEL_BITS;
+  localparam logic [15:0] HIGHEST_INDEX = 16'(systile_isa_pkg::WIDE_TABLE_ENTRIES / 2 - 1);
 
-  typedef enum logic [7:0] {
-    PAUSE = 8'h01,
-    TABLE = 8'h02,
-    SETUP = 8'h04,
-    WEIGHTS = 8'h08,
-    SETTLE = 8'h10,
-    SECOND = 8'h20,
-    TAPS = 8'h40,
-    BLOCK = 8'h80
+  typedef enum logic [10:0] {
+    PAUSE = 11'h001,
+    TABLE = 11'h002,
+    SETUP = 11'h004,
+    WEIGHTS = 11'h008,
+    SETTLE = 11'h010,
+    SECOND_LOW = 11'h020,
+    SECOND = 11'h040,
+    TAPS_LOW = 11'h080,
+    TAPS = 11'h100,
+    TAIL = 11'h200,
+    REST = 11'h400
   } phase_e;
 
   systile_isa_pkg::window_t window;
@@ -64,9 +73,14 @@ module systile_vector_sequencer #(
   wire in_settle = VECTOR_TAPS == 3 && |(phase_q & SETTLE);
   wire in_second = |(phase_q & SECOND);
   wire in_taps = |(phase_q & TAPS);
-  wire in_block = |(phase_q & BLOCK);
+  wire in_tail = |(phase_q & TAIL);
+  wire in_second_low = INT8 && |(phase_q & SECOND_LOW);
+  wire in_taps_low = INT8 && |(phase_q & TAPS_LOW);
+  wire in_rest = INT8 && |(phase_q & REST);
 
-  logic ends_table_q, ends_block_q;  // in the last step of TABLE, and of BLOCK
+  logic closes_q, ends_tail_q;  // in the last step of TABLE or REST, and of TAIL
+  logic [4:0] rest_left_q;
+  logic [9:0] statistic_row_q;
   logic [3:0] steps_left_q, block_index_q;
   logic [1:0] ahead_q;  // in WEIGHTS and in a warm-up: how many positions ahead lies the one that it serves
   logic [4:0] read_index_q;
@@ -81,11 +95,12 @@ module systile_vector_sequencer #(
   wire first_tap = &first[1:0];
   wire last_tap = &last[1:0];
   wire is_real = VECTOR_TAPS == 1 || ahead_q == '0;
-  wire ends_position = ends_block_q || (in_taps && last_tap && !plan.transposes);
-  wire opens_block = in_taps && last_tap && plan.transposes;
-  wire stays_in_block = in_block && !ends_block_q;
+  wire ends_position = ends_tail_q || (in_taps && last_tap && !plan.has_tail);
+  wire opens_tail = in_taps && last_tap && plan.has_tail;
+  wire in_block = in_tail && plan.transposes;
+  wire stays_in_block = in_tail && !ends_tail_q;
   wire ends_group = ends_position && &last[3:2];
-  wire ends_instruction = (ends_group && last[4]) || ends_table_q;
+  wire ends_instruction = (ends_group && last[4] && !plan.rests) || closes_q;
   wire next_tap = goes && (ends_position || (in_taps && !last_tap) || in_weights);
   wire next_position = goes && ends_position;
   wire next_row = next_position && last[2];
@@ -137,12 +152,21 @@ module systile_vector_sequencer #(
     phase_d = phase_q;
     if (in_pause && is_table_i) phase_d = TABLE;
     if (in_pause && !is_table_i) phase_d = SETUP;
-    if ((in_setup && ends_count) || in_second || (in_settle && ends_count) || ends_position) phase_d = TAPS;
-    if (plan.has_second_step && ((in_setup && ends_count) || (ends_position && !plan.holds_second))) phase_d = SECOND;
+    if (((in_setup || in_settle) && ends_count) || in_second || in_taps || ends_tail_q) begin
+      if (plan.wide_taps) phase_d = TAPS_LOW;
+      else phase_d = TAPS;
+    end
+    if (plan.has_second_step && ((in_setup && ends_count) || (ends_position && !plan.holds_second))) begin
+      if (plan.wide_second) phase_d = SECOND_LOW;
+      else phase_d = SECOND;
+    end
+    if (in_second_low) phase_d = SECOND;
+    if (in_taps_low) phase_d = TAPS;
     if (in_setup && ends_count && stores_weights) phase_d = WEIGHTS;
     if (in_weights && last_tap && ahead_q[0]) phase_d = SETTLE;
-    if (opens_block) phase_d = BLOCK;
-    if (ends_group || ends_table_q) phase_d = PAUSE;
+    if (opens_tail) phase_d = TAIL;
+    if (ends_group || closes_q) phase_d = PAUSE;
+    if (ends_group && last[4] && plan.rests) phase_d = REST;
   end
 
   // A warm-up reads nothing that lies before the window, and a position has no weight for such a tap.
@@ -159,10 +183,11 @@ module systile_vector_sequencer #(
   always_ff @(posedge clk_i) begin
     if (goes) begin
       phase_q <= phase_d;
-      ends_table_q <= in_pause ? is_table_i && table_fields.entries_m1 == in_word
-                               : in_table && !ends_table_q && (next_entry | in_word) == table_fields.entries_m1;
-      ends_block_q <= opens_block ? window.channels_m1[3:0] == '0
-                                  : stays_in_block && next_block_index == window.channels_m1[3:0];
+      closes_q <= in_pause ? is_table_i && table_fields.entries_m1 == in_word :
+          in_rest ? rest_left_q == 5'd2 : in_table && !closes_q && (next_entry | in_word) == table_fields.entries_m1;
+      ends_tail_q <= opens_tail ? !plan.transposes || window.channels_m1[3:0] == '0
+                                : stays_in_block && next_block_index == window.channels_m1[3:0];
+      rest_left_q <= in_rest ? rest_left_q - 1'b1 : plan.reduces ? STATISTIC_STEPS : LANE_ZERO_STEPS;
 
       steps_left_q <= in_weights ? SETTLING_STEPS : !in_pause ? steps_left_q - 1'b1 :
           (instruction_i.taps == systile_isa_pkg::TAPS_LANE ? WEIGHT_ROWS : 4'd0) + BIAS_ROWS + SCALE_ROWS;
@@ -177,25 +202,30 @@ module systile_vector_sequencer #(
       else if (last_tap && (in_weights || in_taps) && !is_real) ahead_q <= ahead_q - 1'b1;
 
       if (in_setup) first_tap_row_q <= next_parameter_row;
-      if (in_pause && first[4]) parameter_row_q <= 13'(first_parameter_row);
+      if (in_pause && (first[4] || plan.shares_parameters)) parameter_row_q <= 13'(first_parameter_row);
       else if (ends_position ? !ends_group : in_weights && last_tap) parameter_row_q <= first_tap_row_q;
       else if (in_table ? &last_entry[SLOT_BITS-1:0] : in_setup || walks_tap_rows) parameter_row_q <= next_parameter_row;
 
       if (in_pause && first[4]) accumulator_row_q <= 13'(instruction_i.accumulator_row);
       else if (ends_position) accumulator_row_q <= accumulator_row_q + 1'b1;
+
+      if (in_pause) statistic_row_q <= 10'(instruction_i.statistic_row);
+      else if (ends_position) statistic_row_q <= statistic_row_q + 1'b1;
     end
     if (rst_i) begin
       phase_q <= PAUSE;
-      {ends_table_q, ends_block_q} <= '0;
+      {closes_q, ends_tail_q} <= '0;
     end
   end
 
-  // A step's addresses have up to five terms, so they are summed over two cycles.
+  // A step's addresses have up to seven terms, so they are summed over two cycles.
   systile_pipeline_pkg::vector_step_t step_d, step_q, step;
-  logic [23:0] dx_q, out_offset_q;
+  logic [23:0] dx_q, plane_q, out_offset_q;
   logic step_valid_q;
   wire [6:0] lanes = last[4] ? 7'(window.channels_m1[LANE_BITS-1:0]) + 7'd1 : 7'(COLUMNS);
-  wire reads_second = in_second || (in_taps && plan.reads_only_second);
+  wire reads_low = in_second_low || in_taps_low;
+  wire reads_second = in_second || in_second_low || ((in_taps || in_taps_low) && plan.reads_only_second);
+  wire indexes = opens_tail && plan.wide_table;
   // A product's second operand adds nothing itself.
   wire opens_total = plan.has_second_step && !plan.is_product ? in_second : in_taps && (plan.transposes || first_tap);
   wire gives_result = ends_position && is_real;
@@ -203,8 +233,16 @@ module systile_vector_sequencer #(
   wire reads_tap_row = plan.is_depthwise && (in_weights ? is_tap : in_taps && is_real);
   wire [2:0] rows_back = !in_weights ? '0 : plan.strides ? {ahead_q, 1'b0} : {1'b0, ahead_q};
 
+  // The lanes work in 16 bits, of which a narrow element has the top ones, and a narrow level the bottom ones.
+  function automatic logic [15:0] as_zero(input logic [15:0] field, input logic is_wide);
+    as_zero = is_wide ? field : field << (16 - ELEMENT_BITS);
+  endfunction
+  function automatic logic [15:0] as_level(input logic [15:0] field, input logic is_wide);
+    as_level = is_wide ? field : 16'($signed(field[LEVEL_BITS-1:0]));
+  endfunction
+
   always_comb begin
-    step_d.reads = reads_second || (in_taps && plan.has_taps && is_tap);
+    step_d.reads = reads_low || reads_second || (in_taps && plan.has_taps && is_tap);
     step_d.read.address =
         reads_second ? instruction_i.second.address + second_offset : plan.address + position_row + tap_row;
     step_d.read.lanes = lanes;
@@ -222,16 +260,41 @@ module systile_vector_sequencer #(
     step_d.table_source = 7'(entry_q[SLOT_BITS-1:0]) << (INT8 ? 0 : 2);
     step_d.raw_part = instruction_i.raw_part;
 
-    step_d.sum.zero = reads_second ? instruction_i.second_zero : instruction_i.input_zero;
+    step_d.statistic_outside = ends_position && statistic_row_q >= 10'(systile_isa_pkg::STATISTIC_ROWS) &&
+        (plan.reduces || plan.offsets_input || plan.offsets_output || plan.uses_scale);
+    step_d.shared.row = statistic_row_q[8:0];
+    step_d.shared.input_zero = reads_second ? as_zero(instruction_i.second_zero, plan.wide_second)
+                                            : as_zero(instruction_i.input_zero, plan.wide_input);
+    step_d.shared.output_zero = indexes ? '0 : as_level(instruction_i.output_zero, plan.wide_levels);
+    step_d.shared.extra_shift = indexes ? instruction_i.table_shift : '0;
+    step_d.shared.offsets_input = in_taps && !plan.reads_only_second && plan.offsets_input;
+    step_d.shared.offsets_output = (indexes || gives_result) && plan.offsets_output;
+    step_d.shared.uses_scale = (indexes || gives_result) && plan.uses_scale;
+
+    step_d.gather.reduces = gives_result && plan.reduces ? instruction_i.reduces : systile_isa_pkg::REDUCES_NONE;
+    step_d.gather.lanes = lanes;
+    step_d.gather.is_wide = plan.wide_output;
+    step_d.gather.row = statistic_row_q[8:0];
+    step_d.gather.opens = first[4];
+    step_d.gather.closes = last[4];
+    step_d.keep.keeps = instruction_i.keeps;
+    step_d.keep.gain = instruction_i.gain;
+    step_d.keep.gain_shift = instruction_i.gain_shift;
+
+    step_d.sum.takes_low = reads_low;
+    step_d.sum.clears_low = !reads_low;
     step_d.sum.pad_lowest = in_taps && plan.is_max;
     step_d.sum.takes_operand = in_second || in_taps;
     step_d.sum.keeps_larger = in_taps && plan.is_max && (!first_tap || plan.slides);
-    step_d.sum.holds = in_second;
+    step_d.sum.holds = in_second || (in_taps && plan.is_square);
     step_d.sum.factor = systile_pipeline_pkg::FACTOR_SCALAR;
     if (in_taps && instruction_i.taps == systile_isa_pkg::TAPS_LANE) step_d.sum.factor = systile_pipeline_pkg::FACTOR_LANE;
-    if (in_taps && plan.is_product) step_d.sum.factor = systile_pipeline_pkg::FACTOR_HELD;
-    if (reads_tap_row) step_d.sum.factor = systile_pipeline_pkg::FACTOR_ROW;
-    step_d.sum.scalar = reads_second && !plan.is_product ? instruction_i.second_weight :
+    if (reads_tap_row || (in_taps && plan.is_product)) step_d.sum.factor = systile_pipeline_pkg::FACTOR_ELEMENT;
+    if (in_taps && (plan.is_square || (plan.is_product && plan.wide_second))) begin
+      step_d.sum.factor = systile_pipeline_pkg::FACTOR_WIDE;
+    end
+    step_d.sum.factor_is_held = plan.is_product;
+    step_d.sum.scalar = reads_second && !reads_low && !plan.is_product ? instruction_i.second_weight :
         (in_weights && is_tap) || (in_taps && (last_tap || !plan.is_max)) ? instruction_i.weight : '0;
     step_d.sum.loads_weight = in_setup && steps_left_q > BIAS_ROWS + SCALE_ROWS;
     step_d.sum.loads_bias = in_setup && steps_left_q > SCALE_ROWS;  // Weight rows pass through and out.
@@ -247,17 +310,22 @@ module systile_vector_sequencer #(
     step_d.slide.serves_near = in_taps && serves_near;
     step_d.slide.serves_far = in_taps && serves_far;
 
-    step_d.level.zero = instruction_i.output_zero;
-    step_d.level.low = instruction_i.low;
-    step_d.level.high = instruction_i.high;
+    step_d.level.has_lane_zeros = gives_result && plan.has_lane_zeros;
+    step_d.level.low = indexes ? ~HIGHEST_INDEX : as_level(instruction_i.low, plan.wide_levels);
+    step_d.level.high = indexes ? HIGHEST_INDEX : as_level(instruction_i.high, plan.wide_levels);
     step_d.level.count_low = counts && instruction_i.count_low;
     step_d.level.count_high = counts && instruction_i.count_high;
-    step_d.level.uses_table = gives_result && instruction_i.result == systile_isa_pkg::RESULT_TABLE;
+    step_d.level.counts_far = plan.counts_far;
+    step_d.level.uses_table = gives_result && instruction_i.result == systile_isa_pkg::RESULT_TABLE && !plan.wide_table;
+    step_d.level.indexes = indexes;
+    step_d.level.is_wide = gives_result && plan.wide_output;
+    step_d.plane_step = plan.wide_output ? instruction_i.output_plane_step : '0;
 
     step_d.out.result = instruction_i.result;
     step_d.out.fills_block = in_taps && plan.transposes;
     step_d.out.block_index = block_index_q;
-    step_d.out.writes = gives_result || in_block;
+    step_d.out.writes = (gives_result && !plan.writes_nothing && !plan.writes_weights) || in_block;
+    step_d.out.writes_weights = gives_result && plan.writes_weights;
     step_d.out.address = instruction_i.out.address + out_offset;
     step_d.out.lanes = in_block ? 7'(window.taps_x_m1[3:0]) + 7'd1 : lanes;
     step_d.out.closes_instruction = ends_instruction;
@@ -268,6 +336,7 @@ module systile_vector_sequencer #(
       step_valid_q <= valid_i;
       step_q <= step_d;
       dx_q <= reads_second ? group_offset : group_offset + position_x + tap_x;
+      plane_q <= !reads_low ? '0 : reads_second ? instruction_i.second_plane_step : instruction_i.input_plane_step;
       out_offset_q <= group_offset + block_offset_q;
     end
     if (rst_i) step_valid_q <= 1'b0;
@@ -275,7 +344,7 @@ module systile_vector_sequencer #(
 
   always_comb begin
     step = step_q;
-    step.read.address = step_q.read.address + dx_q;
+    step.read.address = step_q.read.address + dx_q + plane_q;
     step.read.x = step_q.read.x + dx_q;
     step.out.address = step_q.out.address + out_offset_q;
   end

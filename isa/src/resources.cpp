@@ -34,14 +34,18 @@ std::vector<Memory> memories_of(const Architecture& a) {
   const int64_t row_bits = a.columns * a.element_bits();
   const int64_t packed = columns_in_a_cell(a);
   const int64_t table_words = a.format == NumberFormat::Int8 ? 256 : 512;
+  const int64_t statistics = a.format == NumberFormat::Int8 ? 1 : 0;
   return {
       {2 * a.activation_banks, 4 * a.activation_bank_bytes / word_bits(a), word_bits(a), true, a.ultra_ram},
       {1, a.weight_rows, row_bits, false, a.ultra_ram},
       {2 * a.columns / packed, a.accumulator_rows, packed * a.accumulator_bits()},
       {1, a.parameter_rows, row_bits},
       {a.columns, table_words, 32, true},
-      {4, 256, 64},           // the instruction queues
-      {1, 64, a.port_bits}};  // the fetched beats
+      {statistics, isa::kStatisticRows, 48},  // what has been gathered
+      {statistics, isa::kStatisticRows, 16},  // the offsets
+      {statistics, isa::kStatisticRows, 23},  // the scales
+      {4, 256, 64},                           // the instruction queues
+      {1, 64, a.port_bits}};                  // the fetched beats
 }
 
 /// Blocks of this shape, stacked as deep as the memory. Layers share a block's width, a byte of nine bits at
@@ -88,16 +92,18 @@ int64_t dsps_of(const Architecture& a) {
   const int64_t in_a_lane = multipliers(lane.weight_bits) + multipliers(lane.operand_bits) +
                             (lane.table_fraction_bits > 0 ? 1 : 0) +
                             (a.vector_taps - 1) / columns_in_a_cell(a);
-  return a.rows * a.columns / columns_in_a_cell(a) / (a.double_clock ? 2 : 1) + a.columns * in_a_lane;
+  const int64_t for_reciprocals = a.format == NumberFormat::Int8 ? 2 : 0;
+  return a.rows * a.columns / columns_in_a_cell(a) / (a.double_clock ? 2 : 1) + a.columns * in_a_lane +
+         for_reciprocals;
 }
 
 /// LUTs of six inputs. Each term is fitted to that part of the core, in Yosys's netlists of the presets.
 int64_t logic_luts_of(const Architecture& a) {
   const bool int8 = a.format == NumberFormat::Int8;
   const int64_t row_bits = a.columns * a.element_bits();
-  const int64_t control = 8000;
+  const int64_t control = int8 ? 9300 : 8000;
   const int64_t floors = 218 * a.floor_lanes() * a.element_bits() / 32;
-  const int64_t lane = (int8 ? 484 : 737) + (a.vector_taps == 1 ? 0 : int8 ? 158 : 269);
+  const int64_t lane = (int8 ? 660 : 737) + (a.vector_taps == 1 ? 0 : int8 ? 114 : 269);
   const int64_t output = 4 * row_bits + 2 * a.transpose_lanes() * a.transpose_lanes() * a.element_bits() / 5;
   const int64_t ports = a.ports * (600 + 2 * (row_bits + a.port_bits));
   const int64_t rotator_stages = std::countr_zero(static_cast<uint64_t>(std::max(a.rows, a.columns)));

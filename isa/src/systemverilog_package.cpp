@@ -58,6 +58,31 @@ std::string lane_widths(std::string_view prefix, NumberFormat format) {
          width("BIAS_ROWS", lane.bias_rows) + width("SCALE_ROWS", lane.scale_rows);
 }
 
+/// The lowest bits of the constant are the first knot of 1 / x.
+std::string reciprocal_knots() {
+  constexpr int64_t kKnots = 65;
+  constexpr int64_t kInALine = 5;
+  std::vector<std::string> lines;
+  for (const auto& [root, doubled] : {std::pair{true, true}, {true, false}, {false, false}}) {
+    for (int64_t end = kKnots; end > 0; end -= kInALine) {
+      std::vector<int64_t> knots;
+      for (int64_t i = 1; i <= kInALine; ++i) knots.push_back(reciprocal_knot(root, doubled, end - i));
+      lines.push_back(fmt::format("    17'd{}", fmt::join(knots, ", 17'd")));
+    }
+  }
+  return fmt::format(
+      "  // From the top: 1 / sqrt(2 x), 1 / sqrt(x) and 1 / x, each from x = 2 down to 1.\n"
+      "  localparam logic [3*{}*17-1:0] RECIPROCAL_KNOTS = {{\n{}\n  }};\n",
+      kKnots, fmt::join(lines, ",\n"));
+}
+
+std::string wide_arithmetic() {
+  return "\n" + integer("WIDE_FRACTION_BITS", kWideFractionBits) +
+         integer("WIDE_TABLE_ENTRIES", kWideTableEntries) + integer("STATISTIC_ROWS", kStatisticRows) +
+         integer("MEAN_SHIFT", kMeanShift) + integer("LONGEST_PACKED_BLOCK", packed_block(kMaxCount)) +
+         reciprocal_knots();
+}
+
 /// Gathers a packed struct's members, whose first is the most significant.
 class StructWriter : public FieldVisitor {
  public:
@@ -126,12 +151,14 @@ std::string systemverilog_package() {
          "package systile_isa_pkg;\n" +
          header_layout() + enumeration("buffer", 2, kDramBufferNames) +
          enumeration("memory", 2, kChipMemoryNames) + enumeration("taps", 3, kTapModeNames) +
-         enumeration("result", 3, kResultModeNames) + StructWriter::write<Transfer>("transfer") +
-         StructWriter::write<Window>("window") + StructWriter::write<Stream>("stream") +
-         StructWriter::write<Load>("load") + StructWriter::write<Matrix>("matrix") +
-         StructWriter::write<Vector>("vector") + StructWriter::write<Table>("table") +
-         lane_widths("INT8", NumberFormat::Int8) + lane_widths("INT16", NumberFormat::Int16) +
-         register_map() + "endpackage\n/* verilator lint_on UNUSEDPARAM */\n\n`default_nettype wire\n";
+         enumeration("result", 3, kResultModeNames) + enumeration("reduces", 2, kReductionNames) +
+         enumeration("keeps", 2, kStatisticNames) + enumeration("uses_offset", 2, kOffsetUseNames) +
+         StructWriter::write<Transfer>("transfer") + StructWriter::write<Window>("window") +
+         StructWriter::write<Stream>("stream") + StructWriter::write<Load>("load") +
+         StructWriter::write<Matrix>("matrix") + StructWriter::write<Vector>("vector") +
+         StructWriter::write<Table>("table") + lane_widths("INT8", NumberFormat::Int8) +
+         lane_widths("INT16", NumberFormat::Int16) + wide_arithmetic() + register_map() +
+         "endpackage\n/* verilator lint_on UNUSEDPARAM */\n\n`default_nettype wire\n";
 }
 
 }  // namespace systile::isa

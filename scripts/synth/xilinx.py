@@ -94,11 +94,12 @@ def count(cells_of: dict[str, dict[str, int]]) -> dict[str, Usage]:
 
 
 def unmapped_memories(dump: str) -> dict[str, int]:
-    """Reads the memory cells that were left when Yosys had used the part's RAMs."""
+    """Reads the memory cells that were left when Yosys had used the part's RAMs. A ROM becomes logic."""
     memories: dict[str, int] = {}
     for name, body in re.findall(r"cell \$mem_v2 \\?(\S+)\n(.*?)\n\s*end\n", dump, re.DOTALL):
-        sizes = dict(re.findall(r"parameter \\(SIZE|WIDTH) (\d+)", body))
-        memories[name] = max(memories.get(name, 0), int(sizes["SIZE"]) * int(sizes["WIDTH"]))
+        sizes = dict(re.findall(r"parameter \\(SIZE|WIDTH|WR_PORTS) (\d+)", body))
+        if int(sizes["WR_PORTS"]) > 0:
+            memories[name] = max(memories.get(name, 0), int(sizes["SIZE"]) * int(sizes["WIDTH"]))
     return memories
 
 

@@ -10,7 +10,7 @@ BIN = ROOT / "build" / "bin"
 SUITES = [
     ("driver_tests", "*RandomOnRtl*int8_8x8"),
     ("hardware_tests", "*/int8_8x8"),
-    ("driver_tests", "*RandomOnRtl*:*ByHand*-*RandomOnRtl*int8_8x8"),
+    ("driver_tests", "*RandomOnRtl*:*ByHand*:Version2.*-*RandomOnRtl*int8_8x8"),
     ("hardware_tests", "-*/int8_8x8:Soak.*"),
 ]
 

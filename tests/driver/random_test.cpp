@@ -77,9 +77,14 @@ TEST_P(RandomOnRtl, MatchesRef) {
   }
 }
 
+/// Only an array of 64 rows has tiles of two packed blocks.
+Architecture int8_two_blocks() {
+  return small_architecture("int8_64x4", 64, 4, NumberFormat::Int8, 27, 64, 2);
+}
+
 INSTANTIATE_TEST_SUITE_P(, RandomOnRtl,
                          testing::ValuesIn(with_extra({int8_square(), int16_square(), int8_tall(),
-                                                       int8_wide(), int16_wide_port()})),
+                                                       int8_wide(), int16_wide_port(), int8_two_blocks()})),
                          name_of_case);
 
 }  // namespace

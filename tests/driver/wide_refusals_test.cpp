@@ -1,4 +1,5 @@
-// What `ref` refuses of version 2: illegal modes, rows out of range, races and reads of the unwritten.
+// What the devices refuse of version 2: illegal modes and rows out of range; and on `ref`, races and reads of
+// the unwritten.
 
 #include <systile/driver/devices.h>
 #include <systile/isa/arithmetic.h>
@@ -27,17 +28,22 @@ Vector copy_with(const Change& change) {
 }
 
 std::string verdict(const std::vector<isa::Instruction>& program, const Architecture& a,
-                    const RefOptions& options) {
+                    const RefOptions& options, const std::string& device = "ref") {
   std::vector<std::byte> variables(1024);
   return refusal_of(
-      [&] { run_code(*open_device("ref", a, {.ref = options}), isa::encode(program), {}, variables); });
+      [&] { run_code(*open_device(device, a, {.ref = options}), isa::encode(program), {}, variables); });
 }
 
-/// The plain loops and the fast ones must say the same.
+/// The plain loops, the fast ones and the RTL must say the same.
 std::string fault(const isa::Action& action, const Architecture& a = int8_square()) {
   std::string plain = verdict({{action}}, a, {.check_races = false, .loops = RefLoops::Plain});
   const std::string fast = verdict({{action}}, a, {.check_races = false});
   EXPECT_EQ(plain.substr(0, plain.find(':')), fast.substr(0, fast.find(':')));
+  const std::string rtl = verdict({{action}}, a, {}, "rtl");
+  for (const char* word : {kAccepted, "IllegalInstruction", "ChipRange"}) {
+    EXPECT_EQ(rtl.find(word) == std::string::npos, plain.find(word) == std::string::npos)
+        << isa::disassemble({action}) << " on the RTL: " << rtl;
+  }
   return plain;
 }
 

@@ -98,24 +98,29 @@ Cases mode_limits(const Architecture& a, int64_t excess) {
     return vector_over(window, TapMode::Scalar, result);
   };
   const isa::Vector transpose = giving(ResultMode::Transpose, {});
-  Cases cases{
-      isa::Load{.buffer = static_cast<DramBuffer>(1 + excess), .transfer = {}},
-      isa::Load{.memory = static_cast<ChipMemory>(2 + excess), .transfer = {0, 0, a.columns}},
-      changed(vector_over({}, static_cast<TapMode>(5 + excess)), [](isa::Vector& v) { v.use_second = true; }),
-      giving(static_cast<ResultMode>(5 + excess), {}),
-      changed(vector_over({}, TapMode::Product), [&](isa::Vector& v) { v.use_second = !wrong; }),
-      giving(ResultMode::Raw, {.channels = a.columns + excess}),
-      giving(ResultMode::FloorFloat, {.channels = a.floor_lanes() + excess}),
-      giving(ResultMode::FloorHalf, {.channels = a.floor_lanes() + excess}),
-      giving(ResultMode::Transpose, {.channels = a.transpose_lanes() + excess}),
-      giving(ResultMode::Transpose, {.taps_x = a.transpose_lanes() + excess}),
-      giving(ResultMode::Transpose, {.taps_y = 1 + excess}),
-      vector_over({}, wrong ? TapMode::Max : TapMode::Scalar, ResultMode::Transpose),
-      changed(transpose, [&](isa::Vector& v) { v.use_accumulators = wrong; }),
-      changed(transpose, [&](isa::Vector& v) { v.use_second = wrong; })};
-  if (a.format == NumberFormat::Int16)
+  const int64_t last_tap_mode = a.format == NumberFormat::Int8 ? 6 : 5;
+  Cases cases{isa::Load{.buffer = static_cast<DramBuffer>(1 + excess), .transfer = {}},
+              isa::Load{.memory = static_cast<ChipMemory>(2 + excess), .transfer = {0, 0, a.columns}},
+              changed(vector_over({}, static_cast<TapMode>(last_tap_mode + excess)),
+                      [](isa::Vector& v) { v.use_second = true; }),
+              changed(vector_over({}, TapMode::Product), [&](isa::Vector& v) { v.use_second = !wrong; }),
+              giving(ResultMode::Raw, {.channels = a.columns + excess}),
+              giving(ResultMode::FloorFloat, {.channels = a.floor_lanes() + excess}),
+              giving(ResultMode::FloorHalf, {.channels = a.floor_lanes() + excess}),
+              giving(ResultMode::Transpose, {.channels = a.transpose_lanes() + excess}),
+              giving(ResultMode::Transpose, {.taps_x = a.transpose_lanes() + excess}),
+              giving(ResultMode::Transpose, {.taps_y = 1 + excess}),
+              vector_over({}, wrong ? TapMode::Max : TapMode::Scalar, ResultMode::Transpose),
+              changed(transpose, [&](isa::Vector& v) { v.use_accumulators = wrong; }),
+              changed(transpose, [&](isa::Vector& v) { v.use_second = wrong; })};
+  if (a.format == NumberFormat::Int16) {
+    cases.emplace_back(giving(static_cast<ResultMode>(5 + excess), {}));
     cases.emplace_back(
         changed(giving(ResultMode::Raw, {}), [&](isa::Vector& v) { v.raw_part = 1 + excess; }));
+  } else {
+    cases.emplace_back(changed(
+        vector_over({}), [&](isa::Vector& v) { v.uses_offset = static_cast<isa::OffsetUse>(2 + excess); }));
+  }
   return cases;
 }
 
@@ -176,7 +181,7 @@ TEST_P(WrongProgram, HasAnUnknownOpcode) {
 TEST_P(WrongProgram, SetsAReservedBitOrEndsEarly) {
   using Length = std::pair<uint64_t, uint64_t>;
   for (const Length& length :
-       {Length{0x01, 226}, Length{0x11, 375}, Length{0x21, 652}, Length{0x22, 32}, Length{0x31, 222}}) {
+       {Length{0x01, 226}, Length{0x11, 401}, Length{0x21, 773}, Length{0x22, 32}, Length{0x31, 222}}) {
     SCOPED_TRACE(length.first);
     const auto zeros = [&](uint64_t words) {
       std::vector<uint64_t> code(1 + words);

@@ -72,7 +72,7 @@ def test_what_cannot_fit_is_never_starred_built_or_passed_over_in_silence(cli):
     assert [(design.resources.fits, design.efficient) for design in found.designs] == [(False, False)]
     assert "does not fit its part" in cli("estimate", "model.onnx", "--arch", "big.json").stdout
     refused = cli("bitstream", "--arch", "big.json", "--no-build", "-o", "b", status=1)
-    assert "2240 DSPs of the 220" in refused.stderr
+    assert "2242 DSPs of the 220" in refused.stderr
     assert not Path("b").exists()
 
 
@@ -82,7 +82,7 @@ def test_an_architecture_and_its_recipe_name_one_part(cli):
     Path("a.json").write_text('{"extends": "pynq-z2"}')
     assert "is for XC7Z020, and the recipe for xc7z010" in cli(*words, status=1).stderr
     Path("a.json").write_text('{"extends": "pynq-z2", "part": {"name": "XC7Z010"}}')
-    assert "176 DSPs of the 80" in cli(*words, status=1).stderr
+    assert "178 DSPs of the 80" in cli(*words, status=1).stderr
 
 
 def test_the_example_goes_from_a_model_to_a_program(capsys):
