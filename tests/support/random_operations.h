@@ -169,15 +169,16 @@ class PlainLoops {
   PlainLoops(Buffers& buffers, int64_t element_bits) : buffers_(buffers), element_bits_(element_bits) {}
 
   void run(const kernels::Operation& operation) {
-    std::visit(
-        [&](const auto& op) {
-          for (y_ = 0; y_ < op.output.height; ++y_) {
-            for (x_ = 0; x_ < op.output.width; ++x_) {
-              for (c_ = 0; c_ < op.output.channels; ++c_) at(op.output, y_, x_, c_) = result(op);
-            }
-          }
-        },
-        operation);
+    const auto fill = [&](const auto& op) {
+      for (y_ = 0; y_ < op.output.height; ++y_) {
+        for (x_ = 0; x_ < op.output.width; ++x_) {
+          for (c_ = 0; c_ < op.output.channels; ++c_) at(op.output, y_, x_, c_) = result(op);
+        }
+      }
+    };
+    if (const auto* matrix = std::get_if<kernels::MatrixOp>(&operation)) return fill(*matrix);
+    if (const auto* vector = std::get_if<kernels::VectorOp>(&operation)) return fill(*vector);
+    fill(std::get<kernels::TransposeOp>(operation));
   }
 
  private:

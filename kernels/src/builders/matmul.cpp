@@ -54,7 +54,8 @@ TensorView readable_lhs(const Builder& builder, const MatMul& product) {
     return broadcasting(builder.allocator.constant(gather(product.lhs.constant.values(), given, 0)),
                         given.shape);
   if (product.k() == 1 || given.strides.back() == 1) return given;
-  TensorView rows = broadcasting(builder.allocator.temporary(element_count(given.shape)), given.shape);
+  TensorView rows =
+      broadcasting(builder.allocator.temporary_like(given.buffer, element_count(given.shape)), given.shape);
   append_copy(builder, given, rows);
   return rows;
 }
@@ -139,8 +140,8 @@ void append_matmul(const Builder& builder, const MatMul& product) {
   if (product.n() == 1 || product.output.strides.back() == 1) {
     return append_products(builder, product, lhs, rhs, product.output, width);
   }
-  const TensorView rows =
-      TensorView::dense(builder.allocator.temporary(element_count(extents) * width), extents);
+  const TensorView rows = TensorView::dense(
+      builder.allocator.temporary_like(product.output.buffer, element_count(extents) * width), extents);
   append_products(builder, product, lhs, rhs, rows, width);
   append_copy(builder, rows, product.output, width);
 }

@@ -29,7 +29,7 @@ double array_cycles(const MatrixOp& op, int64_t pixels, const Architecture& arch
 int64_t best_pixels(const MatrixOp& op, const Architecture& architecture) {
   const auto is_dense = [](const ImageView& view) { return view.pixel_pitch == view.channels; };
   if (!std::holds_alternative<ConstantWeights>(op.weights) || op.groups != 1 || op.epilogue.raw ||
-      op.geometry.dilation_x != 1 || op.geometry.stride_x > kMostPixels ||
+      op.input.plane != 0 || op.geometry.dilation_x != 1 || op.geometry.stride_x > kMostPixels ||
       op.input.pixel_pitch < op.input.channels || !is_dense(op.output) ||
       (op.residual && !is_dense(op.residual->view))) {
     return 1;

@@ -22,6 +22,13 @@ struct TileEmitter::State {
       case Problem::Kind::Transpose:
         emitter = transpose_emitter(*job);
         break;
+      case Problem::Kind::Softmax:
+      case Problem::Kind::Normalization:
+        emitter = row_emitter(*job, std::get<RowOp>(operation));
+        break;
+      case Problem::Kind::Attention:
+        emitter = attention_emitter(*job, std::get<AttentionOp>(operation));
+        break;
     }
   }
 

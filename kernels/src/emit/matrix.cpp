@@ -27,9 +27,10 @@ class MatrixEmitter final : public PartEmitter {
   MatrixEmitter(const Job& job, const MatrixOp& op, int64_t first_output)
       : PartEmitter(job),
         op_(op),
+        epilogue_(in_levels(op.epilogue, op.output)),
         columns_(machine_.architecture.columns),
         passes_(passes_of(machine_, op, problem_, first_output, job.context)),
-        table_(machine_, op.epilogue),
+        table_(machine_, epilogue_),
         parameters_(machine_, lane_values(first_output), plan_.keeps_parameters) {
     if (plan_.keeps_weights) keep_weights(first_output);
   }
@@ -71,7 +72,7 @@ class MatrixEmitter final : public PartEmitter {
   }
 
   LaneValues lane_values(int64_t first_output) const {
-    LaneValues values{op_.epilogue, problem_.taps};
+    LaneValues values{epilogue_, problem_.taps};
     if (op_.residual) values.weights = op_.residual->weight;
     values.first_channel = first_output;
     values.channels = values.lanes = problem_.outputs();
@@ -117,9 +118,17 @@ class MatrixEmitter final : public PartEmitter {
     }
     pixels.channels = {0, problem_.input.channels};
     const auto image = static_cast<size_t>(pixels.images.begin % plan_.images);
-    if (image == tile_windows_.size())
-      tile_windows_.push_back(operands_.input_window(pixels, problem_.geometry));
-    return narrowed(tile_windows_[image], piece);
+    if (image == tile_windows_.size()) {
+      const isa::Window window = operands_.input_window(pixels, problem_.geometry);
+      tile_windows_.emplace_back(window, operands_.input_plane());
+    }
+    return narrowed(tile_windows_[image].first, piece);
+  }
+
+  /// Of the window that was last asked for.
+  int64_t plane_of(int64_t image) const {
+    return plan_.staging == Staging::Piece ? operands_.input_plane()
+                                           : tile_windows_[image % plan_.images].second;
   }
 
   void accumulate(const Box& tile, int64_t bank) {
@@ -143,6 +152,8 @@ class MatrixEmitter final : public PartEmitter {
         for (int64_t image = tile.images.begin; image < tile.images.end; ++image) {
           matrix.accumulator_row = first_row(tile, image);
           matrix.window = pass.constant_input ? blank : input_window(tile.image(image), piece);
+          matrix.wide = !pass.constant_input && op_.input.plane != 0;
+          matrix.plane_step = matrix.wide ? plane_of(image) : 0;
           machine_.queue.push(matrix);
         }
         matrix.accumulate = true;
@@ -151,24 +162,24 @@ class MatrixEmitter final : public PartEmitter {
   }
 
   void drain(const Box& tile, int64_t bank, int64_t accumulator_row, int64_t parameter_row) {
-    isa::Vector vector = instruction_for(op_.epilogue);
+    isa::Vector vector = instruction_for(epilogue_);
     vector.use_accumulators = true;
     vector.accumulator_bank = bank;
     vector.accumulator_row = accumulator_row;
     vector.parameter_row = parameter_row;
     const Operands::Sides sides = operands_.open(tile);
-    vector.output = stream_of(sides.output);
+    write_pixels(vector, sides.output);
     vector.window = {tile.channels.size(), tile.x.size(), tile.y.size()};
     if (op_.residual) {
       vector.taps = problem_.taps;
-      vector.window = window_of(sides.side);
-      vector.input_zero = op_.residual->zero;
+      read_pixels(vector, sides.side, op_.residual->zero);
       vector.weight = op_.residual->weight.front();
     }
     if (op_.epilogue.raw) {
       drain_raw(vector, sides.output.channels);
     } else {
       machine_.queue.push(vector);
+      clear_second_plane(machine_, vector, sides.output);
     }
     operands_.close(tile, sides);
   }
@@ -188,13 +199,14 @@ class MatrixEmitter final : public PartEmitter {
   }
 
   const MatrixOp& op_;
+  Epilogue epilogue_;
   int64_t columns_;
   std::vector<Pass> passes_;
   TableFeed table_;
   ParameterFeed parameters_;
 
-  /// For each image of the current pixels.
-  std::vector<isa::Window> tile_windows_;
+  /// For each image of the current pixels, with its plane.
+  std::vector<std::pair<isa::Window, int64_t>> tile_windows_;
   std::optional<ResidentBlock> computed_weights_;
   ResidentBlock* kept_ = nullptr;
 };

@@ -3,15 +3,6 @@
 namespace systile::kernels {
 namespace {
 
-/// How a view lies once it is staged at `address`.
-ImageView staged(const ImageView& view, int64_t address) {
-  ImageView chip = view;
-  chip.offset = address;
-  chip.pixel_pitch = view.pixel_pitch == 0 ? 0 : view.channels;
-  chip.row_pitch = view.row_pitch == 0 ? 0 : view.channels * (view.pixel_pitch == 0 ? 1 : view.width);
-  return chip;
-}
-
 /// Each row as one run, from its first element to its last.
 ImageView as_rows(ImageView view) {
   view.channels += (view.width - 1) * view.pixel_pitch;
@@ -49,6 +40,12 @@ std::vector<isa::Transfer> transfers_between(const ImageView& dram, const ImageV
                            outer.dram_step, outer.chip_step});
     });
   });
+  for (size_t index = 0, count = dram.plane != 0 ? transfers.size() : 0; index < count; ++index) {
+    isa::Transfer second = transfers[index];
+    second.dram_offset += dram.plane;
+    second.chip_address += chip.plane;
+    transfers.push_back(second);
+  }
   return transfers;
 }
 
@@ -56,6 +53,15 @@ std::vector<isa::Transfer> transfers_between(const ImageView& dram, const ImageV
 int64_t step_of(int64_t count, int64_t step) { return count > 1 ? step : 0; }
 
 }  // namespace
+
+ImageView staged(const ImageView& view, int64_t address) {
+  ImageView chip = view;
+  chip.offset = address;
+  chip.pixel_pitch = view.pixel_pitch == 0 ? 0 : view.channels;
+  chip.row_pitch = view.row_pitch == 0 ? 0 : view.channels * (view.pixel_pitch == 0 ? 1 : view.width);
+  if (view.plane != 0) chip.plane = staged_elements(view) / 2;
+  return chip;
+}
 
 isa::Window window_of(const ImageView& chip) {
   const isa::Stream stream = stream_of(chip);
@@ -76,7 +82,9 @@ Operands::Operands(Machine& machine, const Problem& problem, const Plan& plan, c
 
 ImageView Operands::located(const ImageView& view, int64_t shift) const {
   ImageView found = view;
-  found.offset += context_.placements[view.buffer].offset + shift;
+  const Placement& placement = context_.placements[view.buffer];
+  found.offset += placement.offset + shift;
+  if (view.plane != 0 && placement.plane != 0) found.plane = placement.plane;
   return found;
 }
 
@@ -98,6 +106,12 @@ void Operands::store(const ImageView& chip, const ImageView& dram) {
 }
 
 ImageView Operands::input(const Box& box) {
+  const ImageView chip = fetch_input(box);
+  input_plane_ = chip.plane;
+  return chip;
+}
+
+ImageView Operands::fetch_input(const Box& box) {
   const ImageView& whole = problem_.input;
   if (plan_.staging == Staging::None) return slice(located(whole, shifts_.input), box);
   if (plan_.staging != Staging::Whole) {

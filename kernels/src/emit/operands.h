@@ -20,6 +20,8 @@ void for_each_step(Interval whole, int64_t step, Visit visit) {
 /// A pixel for each of the view's, and no taps.
 isa::Window window_of(const ImageView& chip);
 isa::Stream stream_of(const ImageView& chip);
+/// How a view lies once it is staged at `address`.
+ImageView staged(const ImageView& view, int64_t address);
 
 class Operands {
  public:
@@ -44,10 +46,15 @@ class Operands {
   void close(const Box& tile, const Sides& sides);
   void finish();
 
- private:
+  /// With its address in its memory.
   ImageView located(const ImageView& view, int64_t shift = 0) const;
-  Box in_elements(Box tile) const;
   void load(const ImageView& dram, const ImageView& chip);
+  /// Of the input that was last asked for.
+  int64_t input_plane() const { return input_plane_; }
+
+ private:
+  ImageView fetch_input(const Box& box);
+  Box in_elements(Box tile) const;
   void store(const ImageView& chip, const ImageView& dram);
 
   Machine& machine_;
@@ -58,6 +65,7 @@ class Operands {
   Ring input_tiles_;
   Ring side_tiles_;
   int64_t input_tile_ = 0;
+  int64_t input_plane_ = 0;
   /// Of an input that is staged whole: its rows, or the pixels of its only row.
   int64_t loaded_ = 0;
 };

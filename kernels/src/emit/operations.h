@@ -47,5 +47,7 @@ std::unique_ptr<PartEmitter> matrix_emitter(const Job& job, const MatrixOp& op, 
 std::unique_ptr<PartEmitter> vector_emitter(const Job& job, const VectorOp& op);
 std::unique_ptr<PartEmitter> floor_emitter(const Job& job, FloatFloor type);
 std::unique_ptr<PartEmitter> transpose_emitter(const Job& job);
+std::unique_ptr<PartEmitter> row_emitter(const Job& job, const RowOp& op);
+std::unique_ptr<PartEmitter> attention_emitter(const Job& job, const AttentionOp& op);
 
 }  // namespace systile::kernels

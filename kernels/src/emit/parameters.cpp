@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "emit/operands.h"
+
 namespace systile::kernels {
 namespace {
 
@@ -13,16 +15,20 @@ auto value_at(const Values& values, int64_t channel) {
   return values[values.size() == 1 ? 0 : channel];
 }
 
+bool has_wide_table(const Epilogue& epilogue) { return epilogue.wide && !epilogue.wide->table.empty(); }
+
 isa::Scale fixed_point(double scale, const Epilogue& epilogue, const Architecture& architecture) {
   // A total that saturates the multiplier's input must be one whose level is clamped anyway.
   const int operand_bits = isa::lane_format(architecture.format).operand_bits;
-  const int levels = std::max(epilogue.high - epilogue.zero, epilogue.zero - epilogue.low) + 1;
+  const int table_reach = has_wide_table(epilogue) ? 256 << epilogue.wide->table_shift : 0;
+  const int levels = std::max({epilogue.high - epilogue.zero, epilogue.zero - epilogue.low, table_reach}) + 1;
   const bool coarse = std::ldexp(scale, operand_bits - 1) < levels;
   if (coarse) scale = std::ldexp(scale, static_cast<int>(architecture.accumulator_bits()) - operand_bits);
 
   int exponent = 0;
   std::frexp(scale, &exponent);
-  const int shift = std::min(isa::Scale::kMultiplierBits - exponent, (1 << isa::Scale::kShiftBits) - 1);
+  const int longest = (1 << isa::Scale::kShiftBits) - 1 - (epilogue.wide ? epilogue.wide->table_shift : 0);
+  const int shift = std::min(isa::Scale::kMultiplierBits - exponent, longest);
   const int64_t multiplier = std::llround(std::ldexp(scale, shift));
   const int carry = static_cast<int>(multiplier >> isa::Scale::kMultiplierBits);
   return {multiplier >> carry, shift - carry, coarse};
@@ -46,8 +52,9 @@ ConstantBlock pack_lanes(const LaneValues& v, const Architecture& architecture) 
     };
     if (v.mode == isa::TapMode::Lane) put(value_at(v.weights, channel), format.weight_rows);
     put(value_at(v.epilogue.bias, channel) + (v.extra_bias ? v.extra_bias(channel) : 0), format.bias_rows);
-    put(v.epilogue.raw ? 0
-                       : fixed_point(value_at(v.epilogue.scale, channel), v.epilogue, architecture).word(),
+    put(v.own_zero       ? v.own_zero(channel)
+        : v.epilogue.raw ? 0
+                         : fixed_point(value_at(v.epilogue.scale, channel), v.epilogue, architecture).word(),
         format.scale_rows);
     if (v.mode != isa::TapMode::Depthwise) continue;
     for (int64_t tap = 0; tap < v.taps; ++tap) put(v.weights[channel * v.taps + tap], 1);
@@ -99,6 +106,15 @@ int64_t ParameterFeed::load(Interval groups) {
 }
 
 TableFeed::TableFeed(Machine& machine, const Epilogue& epilogue) : machine_(machine) {
+  if (has_wide_table(epilogue)) {
+    // The entries of the negative levels come second.
+    for (int64_t index = 0; index < isa::kWideTableEntries; ++index) {
+      const int16_t entry =
+          epilogue.wide->table[(index + isa::kWideTableEntries / 2) % isa::kWideTableEntries];
+      table_.insert(table_.end(), {static_cast<int8_t>(entry), static_cast<int8_t>(entry >> 8)});
+    }
+    load();
+  }
   if (epilogue.raw || epilogue.table.empty()) return;
   const isa::LaneFormat format = isa::lane_format(machine.architecture.format);
   const int fraction = format.table_fraction_bits;
@@ -144,6 +160,26 @@ void TableFeed::load() {
   seen_ = chip.tables_loaded;
 }
 
+int64_t zero_level(int64_t zero, const ImageView& view) { return view.plane == 0 ? zero : 256 * zero + 128; }
+
+Epilogue in_levels(Epilogue epilogue, const ImageView& output) {
+  if (output.plane == 0 || !epilogue.table.empty()) {
+    ensure(!has_wide_table(epilogue), "a wide table has a narrow output");
+    epilogue.wide.reset();
+    return epilogue;
+  }
+  if (!epilogue.wide) {
+    epilogue.wide = {epilogue.low == INT8_MIN ? WideLevels::kLowest : 256 * epilogue.low,
+                     epilogue.high == INT8_MAX ? WideLevels::kHighest : 256 * epilogue.high};
+  }
+  // Any sum but zero saturates long before the largest.
+  for (double& scale : epilogue.scale) scale = std::min(256 * scale, 65535.0);
+  epilogue.zero = static_cast<int32_t>(zero_level(epilogue.zero, output));
+  epilogue.low = epilogue.wide->low + 128;
+  epilogue.high = epilogue.wide->high + 128;
+  return epilogue;
+}
+
 isa::Vector instruction_for(const Epilogue& epilogue) {
   isa::Vector vector;
   if (epilogue.raw) {
@@ -156,7 +192,35 @@ isa::Vector instruction_for(const Epilogue& epilogue) {
   vector.output_zero = epilogue.zero;
   vector.low = epilogue.low;
   vector.high = epilogue.high;
+  if (!epilogue.wide) return vector;
+  vector.wide_output = true;
+  vector.counts_far = epilogue.wide->counts_far;
+  vector.table_shift = epilogue.wide->table_shift;
+  if (has_wide_table(epilogue)) vector.result = isa::ResultMode::Table;
   return vector;
+}
+
+void read_pixels(isa::Vector& vector, const ImageView& input, int64_t zero) {
+  vector.window = window_of(input);
+  vector.input_zero = zero_level(zero, input);
+  vector.wide_input = input.plane != 0;
+  vector.input_plane_step = input.plane;
+}
+
+void write_pixels(isa::Vector& vector, const ImageView& output) {
+  vector.output = stream_of(output);
+  if (vector.wide_output) vector.output_plane_step = output.plane;
+}
+
+void clear_second_plane(Machine& machine, const isa::Vector& written, const ImageView& output) {
+  if (output.plane == 0 || written.wide_output) return;
+  isa::Vector zeros;
+  zeros.parameter_row = written.parameter_row;
+  zeros.shares_parameters = true;
+  zeros.window = {output.channels, output.width, output.height};
+  zeros.output = stream_of(output);
+  zeros.output.address += output.plane;
+  machine.queue.push(zeros);
 }
 
 }  // namespace systile::kernels

@@ -20,6 +20,8 @@ struct LaneValues {
   int64_t lanes = 1;
   /// If set, it gives what to add to a channel's bias.
   std::function<int64_t(int64_t channel)> extra_bias{};
+  /// If set, it gives each channel's output zero, which takes the place of its scale.
+  std::function<int64_t(int64_t channel)> own_zero{};
 };
 
 /// Loads the parameters of an operation's groups of lanes as they are needed.
@@ -58,7 +60,17 @@ class TableFeed {
   int64_t seen_ = -1;
 };
 
-/// An instruction with the epilogue's levels.
+/// The epilogue in the hardware's own levels for that output. `wide` is then set only if those are wide.
+Epilogue in_levels(Epilogue epilogue, const ImageView& output);
+/// The zero point as the hardware takes it.
+int64_t zero_level(int64_t zero, const ImageView& view);
+
+/// An instruction with the levels of an epilogue from in_levels.
 isa::Vector instruction_for(const Epilogue& epilogue);
+/// These give an instruction its operands, which are on chip.
+void read_pixels(isa::Vector& vector, const ImageView& input, int64_t zero);
+void write_pixels(isa::Vector& vector, const ImageView& output);
+/// After an instruction that wrote only the first plane of a wide output, this writes zeros to the second.
+void clear_second_plane(Machine& machine, const isa::Vector& written, const ImageView& output);
 
 }  // namespace systile::kernels

@@ -1,5 +1,7 @@
 // The operations that need only the lanes.
 
+#include <cmath>
+
 #include "emit/operands.h"
 #include "emit/operations.h"
 #include "emit/parameters.h"
@@ -91,42 +93,59 @@ std::vector<Blocks> blocks_of(int64_t length, int64_t size) {
   return blocks;
 }
 
+Epilogue levels_of(const VectorOp& op) {
+  Epilogue epilogue = in_levels(op.epilogue, op.output);
+  if (op.mode == isa::TapMode::Product && op.second && op.second->view.plane != 0) {
+    // A wide factor counts 2^15 for each step.
+    for (double& scale : epilogue.scale) scale = std::ldexp(scale, -15);
+    for (int64_t& bias : epilogue.bias) bias *= 1 << 15;
+  }
+  return epilogue;
+}
+
 class VectorEmitter final : public PartEmitter {
  public:
   VectorEmitter(const Job& job, const VectorOp& op)
       : PartEmitter(job),
         op_(op),
+        epilogue_(levels_of(op)),
         lanes_(problem_.outputs() * plan_.packed_pixels),
-        table_(machine_, op.epilogue),
+        table_(machine_, epilogue_),
         parameters_(machine_,
-                    {op.epilogue, op.mode, op.weights, op.geometry.taps(), 0, problem_.outputs(), lanes_},
+                    {epilogue_, op.mode, op.weights, op.geometry.taps(), 0, problem_.outputs(), lanes_},
                     plan_.keeps_parameters) {}
 
   void emit(const Box& tile) override {
     table_.load();
-    isa::Vector vector = instruction_for(op_.epilogue);
+    isa::Vector vector = instruction_for(epilogue_);
     vector.taps = op_.mode;
-    vector.input_zero = op_.input_zero;
+    vector.input_zero = zero_level(op_.input_zero, op_.input);
     if (op_.mode == isa::TapMode::Scalar || op_.mode == isa::TapMode::Max)
       vector.weight = op_.weights.front();
     const Interval all_groups{0, ceil_div(lanes_, machine_.architecture.columns)};
     vector.parameter_row = parameters_.load(plan_.packed_pixels > 1 ? all_groups : groups_of(tile));
     vector.window = operands_.input_window(tile, problem_.geometry);
+    vector.wide_input = op_.input.plane != 0;
+    vector.input_plane_step = operands_.input_plane();
     const Operands::Sides sides = operands_.open(tile);
-    vector.output = stream_of(sides.output);
+    write_pixels(vector, sides.output);
     if (op_.second) {
       vector.use_second = true;
-      vector.second_zero = op_.second->zero;
+      vector.second_zero = zero_level(op_.second->zero, sides.side);
+      vector.wide_second = sides.side.plane != 0;
+      vector.second_plane_step = sides.side.plane;
       vector.second_weight = op_.second->weight;
       vector.second = stream_of(sides.side);
     }
     pack_pixels(vector, plan_.packed_pixels);
     machine_.queue.push(vector);
+    clear_second_plane(machine_, vector, sides.output);
     operands_.close(tile, sides);
   }
 
  private:
   const VectorOp& op_;
+  Epilogue epilogue_;
   int64_t lanes_;
   TableFeed table_;
   ParameterFeed parameters_;
@@ -162,11 +181,24 @@ class TransposeEmitter final : public CopyEmitter {
   using CopyEmitter::CopyEmitter;
 
   void emit(const Box& tile) override {
-    const int64_t side = machine_.architecture.transpose_lanes();
-    isa::Vector vector = begin_copy(isa::ResultMode::Transpose);
-    const ImageView input = operands_.input({tile.y, tile.channels, tile.x, tile.images});
+    const isa::Vector vector = begin_copy(isa::ResultMode::Transpose);
+    ImageView input = operands_.input({tile.y, tile.channels, tile.x, tile.images});
     const Operands::Sides sides = operands_.open(tile);
-    const ImageView& output = sides.output;
+    ImageView output = sides.output;
+    transpose(vector, input, output);
+    if (input.plane == 0) {
+      clear_second_plane(machine_, vector, output);
+    } else {
+      input.offset += input.plane;
+      output.offset += output.plane;
+      transpose(vector, input, output);
+    }
+    operands_.close(tile, sides);
+  }
+
+ private:
+  void transpose(isa::Vector vector, const ImageView& input, const ImageView& output) {
+    const int64_t side = machine_.architecture.transpose_lanes();
     vector.transpose_step = stream_of(output).column_step;
     for (const Blocks& channels : blocks_of(input.channels, side)) {
       for (const Blocks& pixels : blocks_of(input.width, side)) {
@@ -181,7 +213,6 @@ class TransposeEmitter final : public CopyEmitter {
                       {input.height, input.row_pitch, output.row_pitch}}});
       }
     }
-    operands_.close(tile, sides);
   }
 };
 

@@ -109,8 +109,9 @@ class Chooser {
     if (limits_.keeps_rows && most >= row_ && output.width % row_ == 0)
       return even_share(output.width / row_, most / row_) * row_;
     // The lanes pack pixels, and transpose them, in blocks.
-    const int64_t block =
-        is_matrix() || most < architecture_.transpose_lanes() ? 1 : architecture_.transpose_lanes();
+    const int64_t block = is_matrix() || problem_.takes_whole_rows() || most < architecture_.transpose_lanes()
+                              ? 1
+                              : architecture_.transpose_lanes();
     return even_share(ceil_div(output.width, block), most / block) * block;
   }
 
@@ -149,7 +150,16 @@ class Chooser {
     return lane_cycles(problem_, {{0, 1}, {0, kPixels}, {0, 1}}, 1, architecture_) / kPixels;
   }
 
+  /// Long enough to hide the waits between the passes over its rows.
+  int64_t ideal_rows() const {
+    if (problem_.kind == Kind::Attention) return even_pixels(2 * most_queries(problem_, architecture_));
+    constexpr int64_t kLeastRows = 32;
+    return even_pixels(
+        std::clamp(2 * limits_.lane_cycles / groups_ / lane_steps(), kLeastRows, isa::kStatisticRows));
+  }
+
   Tiling ideal() const {
+    if (problem_.takes_whole_rows()) return {ideal_rows(), 1};
     const int64_t most = most_groups(kUsualPieces);
     if (!is_matrix()) {
       const int64_t n0 = even_share(groups_, most);
@@ -195,6 +205,7 @@ class Chooser {
   }
 
   std::vector<int64_t> widths() const {
+    if (problem_.takes_whole_rows()) return {1};
     std::vector<int64_t> found;
     for (int64_t most = most_groups(2); most >= 1;
          most = most > kUsualGroups ? ceil_div(most, 2) : most - 1) {
@@ -205,7 +216,9 @@ class Chooser {
   }
 
   std::vector<int64_t> heights(int64_t n0) const {
-    const int64_t largest = is_matrix() ? architecture_.accumulator_rows / n0 : 8 * limits_.lane_cycles / n0;
+    const int64_t largest = problem_.kind == Kind::Attention             ? ideal_rows()
+                            : is_matrix() || problem_.takes_whole_rows() ? architecture_.accumulator_rows / n0
+                                                                         : 8 * limits_.lane_cycles / n0;
     std::vector<int64_t> found;
     for (int64_t most = std::min(largest, problem_.pixels()); most >= 1; most = most * 2 / 3) {
       const int64_t m0 = even_pixels(most);
@@ -249,8 +262,8 @@ class Chooser {
 
 std::string describe(const ImageView& view, bool staged) {
   const std::string batch = view.images > 1 ? fmt::format("{}x", view.images) : "";
-  return fmt::format("{}{}x{}x{}/{}/{}{}", batch, view.height, view.width, view.channels, view.row_pitch,
-                     view.pixel_pitch, staged ? "@dram" : "");
+  return fmt::format("{}{}x{}x{}/{}/{}{}{}", batch, view.height, view.width, view.channels, view.row_pitch,
+                     view.pixel_pitch, view.plane != 0 ? "w" : "", staged ? "@dram" : "");
 }
 
 }  // namespace
@@ -277,7 +290,8 @@ ScratchNeed scratch_need(const Operation& operation, const Architecture& archite
 std::string tiling_signature(const Operation& operation, const TilingContext& context) {
   const Problem p = problem_of(operation, context.architecture, context.placements);
   const Geometry& g = p.geometry;
-  constexpr std::array<std::string_view, 4> kKinds{"matrix", "vector", "floor", "transpose"};
+  constexpr std::array<std::string_view, 7> kKinds{"matrix",  "vector",        "floor",    "transpose",
+                                                   "softmax", "normalization", "attention"};
   std::string text = fmt::format(
       "{},in={},out={},kernel={}x{}/{}x{}/{}x{}/{}x{},groups={},passes={},mode={},width={},table={}",
       kKinds.at(static_cast<size_t>(p.kind)), describe(p.input, p.stages_input),
@@ -285,6 +299,10 @@ std::string tiling_signature(const Operation& operation, const TilingContext& co
       g.dilation_y, g.dilation_x, g.pad_top, g.pad_left, p.groups, p.passes, static_cast<int>(p.taps),
       p.output_width, p.table_entries);
   if (p.has_wide_weight) text += ",wide";
+  if (p.centres) text += ",centres";
+  if (p.kind == Kind::Attention)
+    text += fmt::format(",keys={}x{}{}", p.head.keys, p.head.planes, p.head.stages_weights ? "@dram" : "");
+  if (p.head.mask) text += ",mask=" + describe(*p.head.mask, p.head.stages_mask);
   if (p.side) text += ",side=" + describe(*p.side, p.stages_side);
 
   // Which banks the operands and the scratch lie in decides how often the array waits.
@@ -292,7 +310,7 @@ std::string tiling_signature(const Operation& operation, const TilingContext& co
   const auto banks = [&](Interval interval) {
     return fmt::format("{}-{}", interval.begin / bank, (interval.end - 1) / bank);
   };
-  const bool stages = p.stages_input || p.stages_output || p.stages_side;
+  const bool stages = p.stages_input || p.stages_output || p.stages_side || p.kind == Kind::Attention;
   if (stages) text += fmt::format(",scratch={}@{}", context.scratch.size(), banks(context.scratch));
   if (p.kind != Kind::Matrix || p.stages_input) return text;
   const Interval input = chip_interval(p.input, context);

@@ -49,9 +49,10 @@ void size_side_tiles(const Problem& problem, const Architecture& architecture, P
         staged_elements(slice(*problem.side, {{0, plan.rows}, {0, plan.columns}, {0, channels}}));
   }
   if (plan.keeps_output) {
-    plan.kept_elements = problem.output.size();
+    plan.kept_elements = problem.output.size() * problem.output.planes();
   } else if (problem.stages_output) {
-    plan.side_elements += plan.rows * plan.columns * channels * problem.output_width;
+    plan.side_elements +=
+        plan.rows * plan.columns * channels * problem.output_width * problem.output.planes();
   }
 }
 
@@ -60,7 +61,9 @@ void size_side_tiles(const Problem& problem, const Architecture& architecture, P
 void consider_loading_gaps(const Problem& problem, const TilingContext& context, Plan& plan) {
   const Architecture& a = context.architecture;
   const ImageView& input = problem.input;
-  if (plan.staging != Staging::Tile || input.pixel_pitch <= input.channels || input.row_pitch == 0) return;
+  if (plan.staging != Staging::Tile || input.pixel_pitch <= input.channels || input.row_pitch == 0 ||
+      input.plane != 0)
+    return;
   if (problem.geometry.kernel_width > 1 && input.channels % a.rows != 0) return;
   // A pixel's bytes must take at most half as long as its turn among the bursts of the two ports.
   const int64_t bytes = input.pixel_pitch * a.element_bytes();
@@ -143,8 +146,30 @@ void plan_lanes(const Problem& problem, const Architecture& architecture, Plan& 
   Piece taps = whole_sum(problem, false);
   taps.channels = {0, tile_channels(problem, plan, architecture)};
   plan.staging = Staging::Tile;
-  plan.input_elements = problem.kind == Kind::Transpose ? plan.rows * plan.columns * taps.channels.size()
-                                                        : input_tile_elements(problem, plan, taps);
+  plan.input_elements = problem.kind == Kind::Transpose
+                            ? plan.rows * plan.columns * taps.channels.size() * problem.input.planes()
+                            : input_tile_elements(problem, plan, taps);
+}
+
+void plan_whole_rows(const Problem& problem, const Architecture& architecture, Plan& plan) {
+  const bool attends = problem.kind == Kind::Attention;
+  const int64_t most = attends ? most_queries(problem, architecture) : isa::kStatisticRows;
+  // Attention's halves divide the columns.
+  plan.columns = std::min(plan.columns, attends ? 2 * most : most);
+  plan.rows = std::min(plan.rows, most / (attends ? ceil_div(plan.columns, 2) : plan.columns));
+  plan.groups = ceil_div(problem.outputs(), architecture.columns);
+  size_side_tiles(problem, architecture, plan);
+  if (problem.stages_input) {
+    plan.staging = Staging::Tile;
+    plan.input_elements = input_tile_elements(problem, plan, whole_sum(problem, false));
+  }
+  if (!attends) return;
+  const Problem::Head& head = problem.head;
+  plan.kept_elements = plan.pixels() * head.keys * head.planes;
+  if (head.mask && head.stages_mask)
+    plan.kept_elements +=
+        staged_elements(slice(*head.mask, {{0, plan.rows}, {0, plan.columns}, {0, head.keys}}));
+  if (head.stages_weights) plan.kept_elements += 2 * head_piece_rows(architecture) * architecture.columns;
 }
 
 /// Whether a tile's window, padding included, is within the instruction's fields.
@@ -167,7 +192,7 @@ Status check_reach(const Problem& problem, const Plan& plan) {
 }
 
 Status plan_parameters(const Problem& problem, const Architecture& architecture, Plan& plan) {
-  if (problem.kind == Kind::Floor || problem.kind == Kind::Transpose) return {};
+  if (problem.kind != Kind::Matrix && problem.kind != Kind::Vector) return {};
   const int64_t rows = rows_per_group(problem, architecture);
   plan.keeps_parameters = ceil_div(problem.outputs() * plan.packed_pixels, architecture.columns) * rows <=
                           architecture.parameter_rows / kRingShare;
@@ -232,12 +257,25 @@ Piece whole_sum(const Problem& problem, bool folds) {
 bool can_fold(const Problem& problem) {
   const ImageView& input = problem.input;
   const bool dense = problem.stages_input ? input.pixel_pitch != 0 : input.pixel_pitch == input.channels;
-  return dense && problem.geometry.dilation_x == 1 &&
+  // A wide input's sums are rounded tile by tile, so its tiles must not depend on where it lies.
+  return dense && problem.geometry.dilation_x == 1 && input.plane == 0 &&
          input.channels * problem.geometry.kernel_width <= isa::kMaxLength;
 }
 
+int64_t most_queries(const Problem& problem, const Architecture& architecture) {
+  const int64_t groups = ceil_div(std::max(problem.head.keys, problem.outputs()), architecture.columns);
+  return std::min(architecture.accumulator_rows / groups, isa::kStatisticRows / 2);
+}
+
+int64_t head_piece_rows(const Architecture& architecture) {
+  const int64_t rows =
+      std::min(architecture.weight_rows / 4, architecture.activation_elements() / architecture.columns / 16);
+  return std::max(std::min<int64_t>(rows, 512) / architecture.rows, int64_t{1}) * architecture.rows;
+}
+
 int64_t staged_elements(const ImageView& view) {
-  return (view.row_pitch == 0 ? 1 : view.height) * (view.pixel_pitch == 0 ? 1 : view.width) * view.channels;
+  return view.planes() * (view.row_pitch == 0 ? 1 : view.height) * (view.pixel_pitch == 0 ? 1 : view.width) *
+         view.channels;
 }
 
 int64_t rows_per_group(const Problem& problem, const Architecture& architecture) {
@@ -246,7 +284,7 @@ int64_t rows_per_group(const Problem& problem, const Architecture& architecture)
 
 Interval chip_interval(const ImageView& view, const TilingContext& context) {
   const int64_t start = context.placements[view.buffer].offset;
-  return {start + view.offset, start + view.end()};
+  return {start + view.offset, start + view.end() + view.plane};
 }
 
 Status make_plan(const Problem& problem, const Tiling& tiling, const TilingContext& context, Plan& plan) {
@@ -260,7 +298,9 @@ Status make_plan(const Problem& problem, const Tiling& tiling, const TilingConte
   plan.rows = std::clamp<int64_t>(tiling.m0 / problem.output.width, 1,
                                   std::min(problem.output.height, isa::kMaxCount));
   plan.groups = std::min(tiling.n0, ceil_div(problem.outputs(), architecture.columns));
-  if (problem.kind != Kind::Matrix) {
+  if (problem.takes_whole_rows()) {
+    plan_whole_rows(problem, architecture, plan);
+  } else if (problem.kind != Kind::Matrix) {
     plan_lanes(problem, architecture, plan);
   } else if (Status status = plan_matrix(problem, tiling, context, plan); !status) {
     return status;

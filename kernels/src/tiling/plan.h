@@ -48,6 +48,7 @@ struct Plan {
   /// Elements of scratch for one tile's input, and for the side operand and output of one of its images.
   int64_t input_elements = 0;
   int64_t side_elements = 0;
+  /// For an output that is kept; or in attention, for the exponentials, the mask and the staged weights.
   int64_t kept_elements = 0;
   /// The parts of the scratch that each cycles through.
   Interval input_region{};
@@ -83,7 +84,13 @@ class TileOrder {
 Piece whole_sum(const Problem& problem, bool folds);
 /// Whether the kernel's rows can fold when the input is read a whole tile at a time.
 bool can_fold(const Problem& problem);
-/// The elements that one image takes when it is staged. An axis that repeats is staged once.
+/// A tile of attention runs as two halves, one in each bank of accumulators. Each has at most this many
+/// queries.
+int64_t most_queries(const Problem& problem, const Architecture& architecture);
+/// Keys and values enter the weight memory in pieces of at most this many rows.
+int64_t head_piece_rows(const Architecture& architecture);
+/// The elements that one image takes when it is staged, in all its planes. An axis that repeats is staged
+/// once.
 int64_t staged_elements(const ImageView& view);
 /// Of the parameter memory.
 int64_t rows_per_group(const Problem& problem, const Architecture& architecture);

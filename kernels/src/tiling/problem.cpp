@@ -50,7 +50,7 @@ void flatten(std::span<ImageView* const> views) {
 void simplify(Problem& problem) {
   std::vector<ImageView*> views{&problem.input, &problem.output};
   if (problem.side) views.push_back(&*problem.side);
-  if (problem.kind != Problem::Kind::Transpose) {
+  if (problem.kind != Problem::Kind::Transpose && problem.kind != Problem::Kind::Attention) {
     ImageView& input = problem.input;
     Geometry& g = problem.geometry;
     if (g.kernel_height == 1) g.dilation_y = 1;
@@ -84,6 +84,7 @@ int64_t best_groups_per_part(const Problem& whole, const Architecture& architect
 }
 
 int64_t table_entries(const Epilogue& epilogue, const Architecture& architecture) {
+  if (epilogue.wide && !epilogue.wide->table.empty()) return 2 * isa::kWideTableEntries;
   if (epilogue.raw || epilogue.table.empty()) return 0;
   const int fraction = isa::lane_format(architecture.format).table_fraction_bits;
   return (epilogue.high >> fraction) - (epilogue.low >> fraction) + 1;
@@ -135,6 +136,33 @@ Problem shape_of(const TransposeOp& op, const Architecture& /*architecture*/) {
       .kind = Problem::Kind::Transpose, .input = op.input, .output = op.output, .taps = isa::TapMode::Scalar};
 }
 
+Problem shape_of(const RowOp& op, const Architecture& /*architecture*/) {
+  const auto* normalization = std::get_if<Normalization>(&op.function);
+  Problem problem{.kind = Problem::Kind::Softmax, .input = op.input, .output = op.output};
+  if (normalization == nullptr) {
+    problem.table_entries = 2 * isa::kWideTableEntries;
+  } else {
+    problem.kind = Problem::Kind::Normalization;
+    problem.centres = normalization->centres;
+  }
+  return problem;
+}
+
+Problem shape_of(const AttentionOp& op, const Architecture& /*architecture*/) {
+  Problem problem{.kind = Problem::Kind::Attention, .input = op.input, .output = op.output};
+  problem.head = {op.keys.channels, op.has_wide_weights ? 2 : 1};
+  if (op.mask) problem.head.mask = op.mask->view;
+  problem.table_entries = 2 * isa::kWideTableEntries;
+  return problem;
+}
+
+/// For each position and group, in all the passes over a row.
+int64_t row_steps(const Problem& problem) {
+  const int64_t reads = problem.input.planes();
+  if (problem.kind == Problem::Kind::Softmax) return 2 * reads + 3;
+  return (problem.centres ? 2 : 1) * reads + 2;
+}
+
 }  // namespace
 
 Box clipped(const Box& box, const ImageView& view) {
@@ -182,13 +210,27 @@ Problem problem_of(const Operation& operation, const Architecture& architecture,
   problem.stages_input = in_dram(problem.input);
   problem.stages_output = in_dram(problem.output);
   problem.stages_side = problem.side && in_dram(*problem.side);
+  if (const auto* attention = std::get_if<AttentionOp>(&operation)) {
+    problem.head.stages_mask = attention->mask && in_dram(attention->mask->view);
+    problem.head.stages_weights = in_dram(attention->keys) || in_dram(attention->values);
+  }
   return problem;
 }
 
 int64_t lane_cycles(const Problem& problem, const Box& tile, int64_t packed_pixels,
                     const Architecture& architecture) {
+  if (problem.takes_whole_rows()) {
+    constexpr int64_t kSetupCycles = 27;
+    constexpr int64_t kStatisticCycles = 60;
+    return kStatisticCycles + ceil_div(tile.channels.size(), architecture.columns) *
+                                  (tile.y.size() * tile.x.size() * row_steps(problem) + kSetupCycles);
+  }
   const Geometry& g = problem.geometry;
   isa::Vector vector;
+  vector.wide_input = problem.input.plane != 0;
+  vector.wide_second = problem.side && problem.side->plane != 0;
+  vector.wide_output = problem.output.plane != 0;
+  if (vector.wide_output && problem.table_entries > 0) vector.result = isa::ResultMode::Table;
   vector.taps = problem.taps;
   vector.use_second = problem.side.has_value();
   vector.weight = problem.has_wide_weight ? architecture.element_max() + 1 : 1;
@@ -203,6 +245,12 @@ int64_t lane_cycles(const Problem& problem, const Box& tile, int64_t packed_pixe
                      tile.y.size() > 1 ? problem.side->row_pitch : 0};
   return ceil_div(tile.channels.size() * packed_pixels, architecture.columns) *
          isa::group_pace(vector, architecture).cycles;
+}
+
+int64_t drain_steps(const Problem& problem) {
+  const int64_t reads = problem.side ? problem.side->planes() : 1;
+  if (problem.output.plane == 0) return reads * problem.output_width;
+  return problem.table_entries > 0 ? reads + 1 : 2;
 }
 
 std::vector<int16_t> element_terms(int64_t value, const Architecture& architecture) {

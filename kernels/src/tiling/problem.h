@@ -29,7 +29,18 @@ ImageView slice(const ImageView& view, const Box& box);
 Box reach_of(const Box& tile, const Geometry& geometry);
 
 struct Problem {
-  enum class Kind : uint8_t { Matrix, Vector, Floor, Transpose };
+  enum class Kind : uint8_t { Matrix, Vector, Floor, Transpose, Softmax, Normalization, Attention };
+
+  /// What an AttentionOp has beside its queries.
+  struct Head {
+    int64_t keys = 0;
+    /// Of the exponentials.
+    int64_t planes = 1;
+    std::optional<ImageView> mask{};
+    bool stages_mask = false;
+    /// The keys or the values.
+    bool stages_weights = false;
+  };
 
   Kind kind = Kind::Matrix;
   /// A grouped convolution runs as several dense ones, each of a few groups. The views are one part's.
@@ -52,7 +63,12 @@ struct Problem {
   bool stages_input = false;
   bool stages_output = false;
   bool stages_side = false;
+  /// Whether a Normalization first finds the mean.
+  bool centres = false;
+  Head head{};
 
+  /// Whether a tile must have all the channels.
+  bool takes_whole_rows() const { return kind >= Kind::Softmax; }
   int64_t outputs() const { return output.channels / output_width; }
   int64_t image_pixels() const { return output.height * output.width; }
   int64_t pixels() const { return output.images * image_pixels(); }
@@ -70,6 +86,9 @@ Problem problem_of(const Operation& operation, const Architecture& architecture,
 /// What the lanes spend on a tile of a vector operation, taking so many pixels as one.
 int64_t lane_cycles(const Problem& problem, const Box& tile, int64_t packed_pixels,
                     const Architecture& architecture);
+
+/// The same for the drain of each of a product's accumulator rows.
+int64_t drain_steps(const Problem& problem);
 
 /// Elements that add up to `value`: none for zero.
 std::vector<int16_t> element_terms(int64_t value, const Architecture& architecture);

@@ -29,15 +29,16 @@ struct TiledOperation::State {
     const int64_t pixels = box.y.size() * box.x.size();
     const int64_t groups = ceil_div(box.channels.size(), architecture.columns);
     if (part.kind == Problem::Kind::Transpose)
-      return {0, 2 * pixels * ceil_div(box.channels.size(), architecture.transpose_lanes())};
+      return {0, 2 * part.output.planes() * pixels *
+                     ceil_div(box.channels.size(), architecture.transpose_lanes())};
     if (part.kind != Problem::Kind::Matrix)
       return {0, lane_cycles(part, box, plan.packed_pixels, architecture)};
     const int64_t rows = architecture.rows;
     const Piece sum = whole_sum(part, plan.folds);
     const int64_t depth =
         part.passes * sum.taps_y.size() * sum.taps_x.size() * ceil_div(sum.channels.size(), rows);
-    return {box.images.size() * groups * depth * std::max(pixels, rows),
-            box.images.size() * groups * part.output_width * (pixels + kSetupCycles),
+    return {box.images.size() * groups * depth * std::max(pixels * part.input.planes(), rows),
+            box.images.size() * groups * (pixels * drain_steps(part) + part.output_width * kSetupCycles),
             groups * part.passes * part.depth() * architecture.columns * architecture.element_bytes()};
   }
 
@@ -92,7 +93,8 @@ Tile TiledOperation::operator[](int64_t index) const {
   if (part.side) tile.side = slice(*part.side, box);
   Box read = part.kind == Problem::Kind::Transpose ? Box{box.y, box.channels, box.x, box.images}
                                                    : clipped(reach_of(box, part.geometry), part.input);
-  if (part.kind == Problem::Kind::Matrix) read.channels = {0, part.input.channels};
+  if (part.kind == Problem::Kind::Matrix || part.kind == Problem::Kind::Attention)
+    read.channels = {0, part.input.channels};
   if (!read.empty()) tile.input = slice(part.input, read);
   return tile;
 }

@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t kMostGeometry = int64_t{1} << 24;
 constexpr double kScaleLimit = 1 << 16;
+/// Their squares, each below 2^31, add up to less than 2^47.
+constexpr int64_t kLongestRow = 1 << 16;
 
 bool fits_bits(int64_t value, int64_t bits) { return isa::sign_extend(value, bits) == value; }
 
@@ -49,8 +51,10 @@ void check_geometry(const Geometry& g, const ImageView& input, const ImageView& 
 
 class Checker {
  public:
-  explicit Checker(const Architecture& architecture)
-      : architecture_(architecture), lane_(isa::lane_format(architecture.format)) {}
+  Checker(const Architecture& architecture, bool is_wide)
+      : architecture_(architecture),
+        lane_(isa::lane_format(architecture.format)),
+        slack_(is_wide ? 0.5 : 0) {}
 
   void operator()(const MatrixOp& op) const {
     check_view("input", op.input);
@@ -96,7 +100,7 @@ class Checker {
     check_size("output", op.output, op.output.height, op.output.width, channels);
     check_geometry(op.geometry, op.input, op.output);
     check_element("the input's zero point", op.input_zero);
-    require(op.mode != isa::TapMode::None && !op.epilogue.raw,
+    require(op.mode != isa::TapMode::None && op.mode != isa::TapMode::Square && !op.epilogue.raw,
             "the vector engine needs a tap mode, and a result that is not raw");
     require(op.mode != isa::TapMode::Product || op.second, "a product needs a second operand");
     check_epilogue(op.epilogue, channels);
@@ -112,9 +116,56 @@ class Checker {
   void operator()(const TransposeOp& op) const {
     check_view("input", op.input);
     check_size("output", op.output, op.input.height, op.input.channels, op.input.width);
+    require(op.input.planes() <= op.output.planes(), "a transpose cannot round");
+  }
+
+  void operator()(const RowOp& op) const {
+    check_view("input", op.input);
+    check_size("output", op.output, op.input.height, op.input.width, op.input.channels);
+    check_element("the input's zero point", op.input_zero);
+    require(op.output.plane != 0, "a function of rows needs a wide output");
+    check_epilogue(op.epilogue, 1);
+    const int64_t channels = op.input.channels;
+    require(channels <= kLongestRow, "a row has {} elements; the limit is {}", channels, kLongestRow);
+    if (const auto* softmax = std::get_if<Softmax>(&op.function))
+      return require(is_positive(softmax->step) && is_positive(softmax->gain), "its scales must be positive");
+    const auto& normalization = std::get<Normalization>(op.function);
+    check_count("gains", normalization.gains.size(), channels);
+    check_count("shifts", normalization.shifts.size(), channels);
+    require(channels > 1, "a row needs two elements to be normalised");
+    // Without a mean, the zero point decides how far an element can be from it.
+    const double room =
+        normalization.centres ? largest_epsilon(channels) : 65536 - std::pow(reach_from(op.input_zero), 2);
+    require(normalization.epsilon >= 0 && normalization.epsilon <= room,
+            "its epsilon is {} squared steps of the input; the limit is {}", normalization.epsilon, room);
+    for (const double gain : normalization.gains) require(std::isfinite(gain), "a gain is {}", gain);
+    for (const double shift : normalization.shifts)
+      require(std::abs(shift + op.epilogue.zero) <= 129, "a shift of {} steps leaves the output's range",
+              shift);
+  }
+
+  void operator()(const AttentionOp& op) const {
+    require(architecture_.format == NumberFormat::Int8, "attention needs an int8 architecture");
+    check_view("input", op.input);
+    const int64_t keys = op.keys.channels;
+    check_size("keys", op.keys, 1, op.input.channels, keys);
+    check_size("values", op.values, 1, keys, op.output.channels);
+    check_size("output", op.output, op.input.height, op.input.width, op.output.channels);
+    const int64_t most = most_keys(architecture_.accumulator_rows, architecture_.columns);
+    require(std::max({keys, op.input.channels, op.output.channels}) <= most && op.output.images == 1,
+            "it has {} keys of {} channels, and values of {}; the limit of each is {}", keys,
+            op.input.channels, op.output.channels, most);
+    require(op.keys.plane == 0 && op.values.plane == 0, "keys and values cannot be wide");
+    require(is_positive(op.step), "its scale must be positive");
+    check_epilogue(op.epilogue, 1);
+    if (!op.mask) return;
+    check_size("mask", op.mask->view, op.input.height, op.input.width, keys);
+    check_element("the mask's zero point", op.mask->zero);
   }
 
  private:
+  static bool is_positive(double value) { return value > 0 && std::isfinite(value); }
+
   void check_element(std::string_view name, int64_t value) const {
     require(fits_bits(value, architecture_.element_bits()), "{} is {}, which does not fit {} bits", name,
             value, architecture_.element_bits());
@@ -122,8 +173,8 @@ class Checker {
 
   /// The furthest that an element can be from the zero point.
   double reach_from(int64_t zero) const {
-    return static_cast<double>(
-        std::max(architecture_.element_max() - zero, zero - architecture_.element_min()));
+    return slack_ + static_cast<double>(
+                        std::max(architecture_.element_max() - zero, zero - architecture_.element_min()));
   }
 
   double largest_weight(const std::vector<int32_t>& weights) const {
@@ -219,13 +270,18 @@ class Checker {
 
   const Architecture& architecture_;
   isa::LaneFormat lane_;
+  /// How far beyond the last step an element may lie.
+  double slack_;
 };
 
 }  // namespace
 
 Status validate(const Operation& operation, const Architecture& architecture) {
   try {
-    std::visit(Checker(architecture), operation);
+    bool is_wide = false;
+    for_each_view(operation, [&](const ImageView& view) { is_wide |= view.plane != 0; });
+    require(!is_wide || architecture.format == NumberFormat::Int8, "only int8 has wide elements");
+    std::visit(Checker(architecture, is_wide), operation);
     for (const ImageView& input : inputs_of(operation)) {
       require(input.images == output_of(operation).images, "it reads {} images and writes {}", input.images,
               output_of(operation).images);

@@ -16,6 +16,8 @@ class Allocator {
  public:
   virtual ~Allocator() = default;
   virtual int32_t temporary(int64_t elements) = 0;
+  /// One that is wide if that buffer is.
+  virtual int32_t temporary_like(int32_t /*buffer*/, int64_t elements) { return temporary(elements); }
   virtual int32_t constant(std::vector<int16_t> elements) = 0;
 };
 
@@ -68,6 +70,10 @@ struct MatMul {
 };
 
 void append_matmul(const Builder& builder, const MatMul& product);
+
+/// For an operation whose views have just been given their planes. It scales up whole weights that would
+/// lose the 256ths, and leaves out the planes that the operation cannot use.
+void fit_to_planes(Operation& operation, const Architecture& architecture);
 
 /// Floors float32 or float16 values bit for bit. The destination may be the source.
 void append_float_floor(const Builder& builder, const TensorView& source, const TensorView& destination,

@@ -1,6 +1,6 @@
 #pragma once
 
-// The three things that the accelerator does, at any size and in integers. Kernels and the compiler describe
+// The things that the accelerator does, at any size and in integers. Kernels and the compiler describe
 // their work in these terms, and emitter.h turns each into tiled instructions.
 
 #include <systile/isa/instructions.h>
@@ -27,12 +27,16 @@ struct ImageView {
   /// The same in all of an operation's views.
   int64_t images = 1;
   int64_t image_pitch = 0;
+  /// If not 0, the elements are wide: each has a second byte this far after it, which counts 256ths of a
+  /// step. Only in int8. Without it, the same view is the elements rounded to 8 bits.
+  int64_t plane = 0;
 
   static ImageView dense(int32_t buffer, int64_t height, int64_t width, int64_t channels) {
     return {buffer, 0, height, width, channels, width * channels, channels};
   }
   int64_t size() const { return images * height * width * channels; }
-  /// One past the last element's place in the buffer.
+  int64_t planes() const { return plane == 0 ? 1 : 2; }
+  /// One past the last element's place in the buffer, leaving out the second plane.
   int64_t end() const {
     return offset + (images - 1) * image_pitch + (height - 1) * row_pitch + (width - 1) * pixel_pitch +
            channels;
@@ -61,6 +65,21 @@ struct Geometry {
 template <typename T>
 using PerChannel = std::vector<T>;
 
+/// What an epilogue does otherwise if its output is wide. All count 256ths of a step.
+struct WideLevels {
+  static constexpr int32_t kLowest = INT16_MIN - 128;
+  static constexpr int32_t kHighest = INT16_MAX - 128;
+
+  int32_t low = kLowest;
+  int32_t high = kHighest;
+  /// Whether only what lies 256 steps or more from the zero point counts as saturated.
+  bool counts_far = false;
+  /// Empty, or 512 amounts to add to the level. The first is for -256 * 2^table_shift or less from the zero
+  /// point, before the clamp, and they are 2^table_shift apart.
+  std::vector<int16_t> table{};
+  int32_t table_shift = 0;
+};
+
 /// From a sum to an output element:  level = clamp(round((sum + bias) * scale) + zero, low, high).
 /// Ties round upwards, and the scale is kept to 17 significant bits.
 struct Epilogue {
@@ -80,6 +99,8 @@ struct Epilogue {
   /// Write sum + bias as int32, saturated, and ignore the rest. The output view still counts elements, so it
   /// has 4 (int8) or 2 (int16) times as many channels. Only for a MatrixOp with no residual.
   bool raw = false;
+  /// If it is not set, a wide output keeps the bounds above. With `table`, it has only whole steps.
+  std::optional<WideLevels> wide{};
 };
 
 /// Constant weights, less their zero points, in the order [output channel][ty][tx][channel within the group].
@@ -165,7 +186,80 @@ struct TransposeOp {
   ImageView output;
 };
 
-using Operation = std::variant<MatrixOp, VectorOp, TransposeOp>;
+/// The functions of a whole row, which is all the channels of a pixel. Only in int8, with a wide output.
+struct Softmax {
+  /// What a step of the input adds to an exponent, and the steps of the output in 1.
+  double step = 1;
+  double gain = 255;
+};
+/// gain * (x - mean) / sqrt(variance + epsilon) + shift, where x and epsilon count the input's steps, and
+/// the gains and shifts the output's. Each shift lies within the output's range.
+struct Normalization {
+  /// If not, the mean is taken to be the zero point.
+  bool centres = true;
+  double epsilon = 0;
+  PerChannel<double> gains{1};
+  PerChannel<double> shifts{0};
+};
+
+struct RowOp {
+  ImageView input;
+  ImageView output;
+  int32_t input_zero = 0;
+  std::variant<Softmax, Normalization> function;
+  /// Only its zero point and bounds are used.
+  Epilogue epilogue;
+};
+
+/// One value for each query and key, which is added to the exponent.
+struct AttentionMask {
+  ImageView view;
+  int32_t zero = 0;
+  /// What a step adds. If 0, the lowest element hides its key whatever the score, and the zero point is the
+  /// only other that may occur.
+  double step = 0;
+};
+
+/// One head of attention, whose scores never leave the accumulators. Each pixel of the input is a query, and
+/// its output is the mean of the values, weighted by exp(step * query . key + mask). With every key hidden,
+/// that is 0. Only in int8. The queries' and the values' zero points are 0, and the keys' changes nothing.
+struct AttentionOp {
+  ImageView input;
+  ImageView output;
+  /// A pixel for each of a query's channels, with a channel for each key.
+  ImageView keys;
+  /// A pixel for each key.
+  ImageView values;
+  std::optional<AttentionMask> mask;
+  double step = 1;
+  /// Whether the exponentials have 15 bits, and not 7, which takes the array twice as long over the values.
+  bool has_wide_weights = false;
+  /// It has one scale, no bias and no table.
+  Epilogue epilogue;
+};
+
+using Operation = std::variant<MatrixOp, VectorOp, TransposeOp, RowOp, AttentionOp>;
+
+/// The most keys that an AttentionOp may have.
+int64_t most_keys(int64_t accumulator_rows, int64_t columns);
+/// The most that a Normalization of so many channels may have as its epsilon.
+double largest_epsilon(int64_t channels);
+
+/// Calls `visit` with each view that the operation reads, and then with its output.
+template <typename Op, typename Visit>
+void for_each_view(Op& operation, Visit visit) {
+  std::visit([&](auto& op) { visit(op.input); }, operation);
+  if (auto* matrix = std::get_if<MatrixOp>(&operation); matrix != nullptr && matrix->residual)
+    visit(matrix->residual->view);
+  if (auto* vector = std::get_if<VectorOp>(&operation); vector != nullptr && vector->second)
+    visit(vector->second->view);
+  if (auto* attention = std::get_if<AttentionOp>(&operation)) {
+    visit(attention->keys);
+    visit(attention->values);
+    if (attention->mask) visit(attention->mask->view);
+  }
+  std::visit([&](auto& op) { visit(op.output); }, operation);
+}
 
 const ImageView& output_of(const Operation& operation);
 /// The views that it reads. Computed weights are not among them.

@@ -21,6 +21,8 @@ enum class Space : uint8_t { Variables, Constants, Chip };
 struct Placement {
   Space space = Space::Variables;
   int64_t offset = 0;
+  /// If not 0, it replaces the plane of the buffer's wide views, as in a rolling buffer.
+  int64_t plane = 0;
 };
 
 /// The surroundings in which an operation runs. It borrows the architecture and the placements.
