@@ -1,5 +1,7 @@
 #include "summary.h"
 
+#include <systile/isa/layer_formats.h>
+
 #include <cmath>
 
 #include <fmt/ranges.h>
@@ -32,7 +34,7 @@ Json stats_json(const CompilerStats& stats) {
                        {"macEfficiency", stats.macEfficiency}});
 }
 
-Json layer_json(const LayerStats& layer, const Architecture& architecture) {
+Json layer_json(const LayerStats& layer, const std::string& formats, const Architecture& architecture) {
   return Json::object({{"name", layer.name},
                        {"op", layer.op},
                        {"cycles", layer.cycles},
@@ -40,6 +42,7 @@ Json layer_json(const LayerStats& layer, const Architecture& architecture) {
                        {"utilization", utilisation(layer.macs, layer.cycles, architecture)},
                        {"dramBytes", layer.dram_bytes},
                        {"chipBytes", layer.chip_bytes},
+                       {"formats", formats},
                        {"tile", layer.tile},
                        {"bound", layer.bound}});
 }
@@ -104,7 +107,8 @@ std::string describe_speed(int64_t cycles, int64_t macs, const Architecture& arc
 Json program_json(const Program& program, double megahertz) {
   std::vector<Json> layers;
   layers.reserve(program.layers.size());
-  for (const LayerStats& layer : program.layers) layers.push_back(layer_json(layer, program.architecture));
+  for (const std::string& formats : layer_formats(program))
+    layers.push_back(layer_json(program.layers[layers.size()], formats, program.architecture));
   std::vector<Json> host_ops;
   host_ops.reserve(program.host_ops.size());
   for (const HostOp& node : program.host_ops) {

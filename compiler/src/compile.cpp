@@ -6,12 +6,19 @@
 
 #include "ir/graph_text.h"
 #include "quality/quantize.h"
+#include "simplify/passes.h"
 
 namespace systile {
 namespace {
 
 Graph simplified(Graph graph, const CompileOptions& options) {
   simplify(graph, IrLog(options.dump_ir));
+  return graph;
+}
+
+/// Only an int8 core runs attention whole. On others its products stay apart, so that the array has them.
+Graph for_architecture(Graph graph, const Architecture& architecture) {
+  if (architecture.format == NumberFormat::Int8) fuse_attention(graph);
   return graph;
 }
 
@@ -34,8 +41,9 @@ Compilation assemble_tuned(Network network, const CompileOptions& options, const
 
 }  // namespace
 
-Compilation compile(const Graph& graph, const CompileOptions& options) {
+Compilation compile(const Graph& given, const CompileOptions& options) {
   validate(options.architecture);
+  const Graph graph = for_architecture(given, options.architecture);
   require(options.headroom >= 1, "the headroom must be at least 1, not {}", options.headroom);
   const SampleStream samples = calibration_samples(options);
   const bool calibrates = needs_ranges(graph, options.architecture);
@@ -51,11 +59,13 @@ Compilation compile(const Graph& graph, const CompileOptions& options) {
   ir::log_graph(log, "quantize", quantized.graph);
   Network network = lower(quantized.graph, quantized.ranges, options.architecture,
                           {assumes_ranges, options.expose_layers, quantized.remedies}, log);
+  std::map<std::string, DType> formats = std::move(network.formats);
   Compilation compilation =
       options.tune
           ? assemble_tuned(std::move(network), options, log)
           : Compilation{assemble(std::move(network), options.architecture, kernels::default_tiling, log), {}};
   if (!options.expose_layers) compilation.program.quality = std::move(quantized.quality);
+  compilation.formats = std::move(formats);
   compilation.program.assumes_ranges = assumes_ranges;
   for (const auto& [input, value] : graph.settings) compilation.program.settings.push_back({input, value});
   return compilation;

@@ -31,6 +31,8 @@ Network lower(const Graph& graph, const Ranges& ranges, const Architecture& arch
   done("fuse", ir::Pass::Fuse);
   ir::share_formats(module);
   done("share-formats", ir::Pass::ShareFormats);
+  ir::choose_widths(module, options.remedies);
+  done("choose-widths", ir::Pass::ChooseWidths);
   ir::choose_formats(module, ranges, options.assume_ranges);
   done("choose-formats", ir::Pass::ChooseFormats);
   ir::choose_layouts(module);

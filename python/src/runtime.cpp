@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 #include <systile/driver/runner.h>
+#include <systile/isa/layer_formats.h>
 #include <systile/isa/tensil.h>
 
 #include "bindings.h"
@@ -61,9 +62,10 @@ nb::tuple stats_tuple(const Program& program) {
 
 nb::list layer_tuples(const Program& program) {
   nb::list all;
-  for (const LayerStats& layer : program.layers) {
+  for (size_t index = 0; const std::string& formats : layer_formats(program)) {
+    const LayerStats& layer = program.layers[index++];
     all.append(nb::make_tuple(text(layer.name), text(layer.op), layer.cycles, layer.macs, layer.dram_bytes,
-                              layer.chip_bytes, text(layer.tile), text(layer.bound)));
+                              layer.chip_bytes, text(layer.tile), text(layer.bound), text(formats)));
   }
   return all;
 }

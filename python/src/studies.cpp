@@ -52,7 +52,7 @@ nb::tuple verification_tuple(Model& model, const Feed& feed, const SessionOption
   nb::list layers;
   for (const LayerError& layer : found.layers) {
     layers.append(nb::make_tuple(text(layer.name), text(layer.op), text(layer.value), layer.sqnr_db,
-                                 layer.loss_db, layer.largest));
+                                 layer.loss_db, layer.largest, text(std::string(name_of(layer.format)))));
   }
   nb::list quality;
   for (const OutputQuality& output : found.quality)

@@ -32,6 +32,7 @@ class LayerError:
     sqnr_db: float
     loss_db: float | None
     max_error: float
+    format: str
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ class Layer:
     tile: str
     bound: str
     utilization: float
+    formats: str
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,10 @@ class Estimate:
             TensorSpec(name, np.dtype(kind), tuple(shape)) for name, kind, shape in native.states()
         ]
         self.stats = CompilerStats(*native.stats())
-        self.layers = [Layer(*row, self._utilization(macs=row[3], cycles=row[2])) for row in native.layers()]
+        self.layers = [
+            Layer(*row[:-1], self._utilization(macs=row[3], cycles=row[2]), row[-1])
+            for row in native.layers()
+        ]
         self.host_ops = [HostOp(*row) for row in native.host_ops()]
         self.quality = [Quality(*row) for row in native.quality()]
         self.preprocessing = _preprocessing(native)

@@ -10,6 +10,7 @@ function drawLayerTable() {
     { title: "#", style: "muted", cell: (_, index) => index + 1, key: (_, index) => index },
     { title: "Layer", style: "name", cell: (layer) => Object.assign(element("span", "", layer.name), { title: layer.name }) },
     { title: "Operator", cell: (layer) => layer.op },
+    { title: "Formats", style: "muted", cell: (layer) => layer.formats },
     { title: "Tile", style: "muted", cell: (layer) => layer.tile },
     number("Cycles", "cycles", commas),
     {

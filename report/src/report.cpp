@@ -1,6 +1,7 @@
 // Gathers the figures that page/report.js draws, and the events that Perfetto does.
 
 #include <systile/base/embedded.h>
+#include <systile/isa/layer_formats.h>
 #include <systile/report/report.h>
 
 #include <nlohmann/json.hpp>
@@ -28,6 +29,7 @@ double clock_of(const Program& program, const ReportOptions& options) {
 }
 
 Json layers_json(const Program& program, const Schedule& schedule) {
+  const std::vector<std::string> formats = layer_formats(program);
   Json layers = Json::array();
   for (size_t index = 0; index < program.layers.size(); ++index) {
     const LayerStats& layer = program.layers[index];
@@ -38,6 +40,7 @@ Json layers_json(const Program& program, const Schedule& schedule) {
                       {"macs", layer.macs},
                       {"dramBytes", layer.dram_bytes},
                       {"chipBytes", layer.chip_bytes},
+                      {"formats", formats[index]},
                       {"tile", layer.tile},
                       {"bound", layer.bound}});
   }

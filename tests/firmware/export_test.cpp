@@ -164,11 +164,11 @@ TEST_F(Export, KeepsANameAsText) {
 }
 
 TEST_F(Export, RefusesHostWorkBeforeOrBetweenTheLayers) {
-  const std::string x = model_.node("Softmax", {model_.input("x", kPicture)});
+  const std::string x = model_.node("LogSoftmax", {model_.input("x", kPicture)});
   model_.output(conv(model_, x));
   save_program(compiled(model_), here_ / "net.stp");
   const Outcome refused = systile({"export", "net.stp", "-o", "c"});
-  EXPECT_THAT(refused, FailsWith("node 'Softmax1' (Softmax) runs on the host; export a model that"));
+  EXPECT_THAT(refused, FailsWith("node 'LogSoftmax1' (LogSoftmax) runs on the host; export a model that"));
 }
 
 TEST_F(Export, SharesAFolderButLosesNoFile) {

@@ -178,9 +178,9 @@ const Case kCases[] = {
 
     {"MaskAsAnInput", [](Net& n) { return n.node("Softmax", {n.node("Add", {features(n), n.in({1, 6, 7, 9})})}); }, "Conv", "Add Softmax"},
     {"EpsilonBeforeARoot", [](Net& n) { return n.node("Sqrt", {n.node("Add", {n.node("Relu", {features(n)}), n.scalar(0.5)})}); }, "Conv", "Add Sqrt"},
-    {"SoftmaxBetweenLayers", [](Net& n) { return mix(n, n.node("Softmax", {features(n)}, {set("axis", 1)}), 6); }, "Conv Conv", "Softmax"},
+    {"HostBetweenLayers", [](Net& n) { return mix(n, n.node("LogSoftmax", {features(n)}, {set("axis", 1)}), 6); }, "Conv Conv", "LogSoftmax"},
     {"WorkAfterSoftmax", [](Net& n) { return n.node("Tanh", {n.node("Softmax", {features(n)})}); }, "Conv", "Softmax Tanh"},
-    {"ResidualAcrossHost", [](Net& n) { const Name x = features(n); return n.node("Add", {x, n.conv(n.node("Softmax", {x}), {6, 6, 1, 1})}); }, "Conv Conv", "Softmax"},
+    {"ResidualAcrossHost", [](Net& n) { const Name x = features(n); return n.node("Add", {x, n.conv(n.node("LogSoftmax", {x}), {6, 6, 1, 1})}); }, "Conv Conv", "LogSoftmax"},
     {"Ceil", [](Net& n) { return n.node("Ceil", {n.in({40}, -9, 9)}); }, "", "Ceil"},
     {"FloorThenConv", [](Net& n) { return mix(n, n.node("Floor", {n.in({1, 3, 4, 4}, -9, 9)}), 3); }, "Floor Conv"},
     {"Attention", attention, "MatMul MatMul MatMul MatMul MatMul MatMul", "Mul Add Softmax", 28},

@@ -25,9 +25,9 @@ Name pointwise(Net& net, const Name& x) { return net.conv(x, {4, 4, 1, 1}); }
 
 TEST(Place, GivesTheProcessorsTurnsAndTheHostItsReasons) {
   Net net;
-  net.output(pointwise(net, net.node("Softmax", {pointwise(net, net.in({1, 4, 3, 3}))})));
+  net.output(pointwise(net, net.node("LogSoftmax", {pointwise(net, net.in({1, 4, 3, 3}))})));
   EXPECT_THAT(after("place", net),
-              ContainsRegex("^accelerator 0\n.* = conv<1x1>.* -> sums\nhost 1\n.* = Softmax.*# the "
+              ContainsRegex("^accelerator 0\n.* = conv<1x1>.* -> sums\nhost 1\n.* = LogSoftmax.*# the "
                             "accelerator has no such operator\naccelerator 1\n.* = conv<1x1>"));
 }
 

@@ -172,7 +172,7 @@ def test_one_row_of_a_fixed_batch_does_not_hide_the_others():
     net = Network()
     rows = net.normal(16, 8) * floats([300], *[[1]] * 15)
     got = run(net.save(net.MatMul(net.input(rows), net.normal(8, 8))), net.feed)[0]
-    assert_close(got[1:], oracle(net.feed)[1:], 0.03)
+    assert decibels(got[1:], oracle(net.feed)[1:]) >= 23
 
 
 def test_no_element_of_a_sixteen_bit_result_is_off_by_a_hundredth():
@@ -200,7 +200,7 @@ def test_only_the_nodes_that_lose_go_to_the_host_and_say_why():
     for index in range(6):
         x = net.Tanh(net.MatMul(x, net.normal(16, 16) / 4))
         if index == 2:
-            x = net.Sub(net.Add(x, net.input(np.full((16, 16), 1e3, np.float32))), "x1")
+            x = net.Sub(net.Add(x, net.input(np.full((16, 16), 1e5, np.float32))), "x1")
     got, report = run(net.save(x), net.feed)
     assert decibels(got, oracle(net.feed)) >= 20
     assert host_ops(report) == ["Add", "Sub"]

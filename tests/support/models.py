@@ -28,7 +28,7 @@ def convolutions(names=("first", "softmax", "last"), shape=(1, 4, 12, 12)):
     """Two convolutions on the accelerator, with a node for the host between them."""
     nodes = [
         helper.make_node("Conv", ["x", "w1"], ["a"], names[0], pads=[1] * 4),
-        helper.make_node("Softmax", ["a"], ["b"], names[1], axis=1),
+        helper.make_node("LogSoftmax", ["a"], ["b"], names[1], axis=1),
         helper.make_node("Conv", ["b", "w2"], ["y"], names[2], pads=[1] * 4),
     ]
     weights = {"w1": random(8, 4, 3, 3, seed=1) / 3, "w2": random(4, 8, 3, 3, seed=2)}

@@ -27,6 +27,7 @@ void print_json(const Verification& found) {
     layers.push_back(Json::object({{"name", layer.name},
                                    {"op", layer.op},
                                    {"value", layer.value},
+                                   {"format", std::string(name_of(layer.format))},
                                    {"sqnrDb", layer.sqnr_db},
                                    {"lossDb", or_null(layer.loss_db)},
                                    {"maxError", layer.largest}}));
@@ -40,9 +41,9 @@ void print_json(const Verification& found) {
 
 void print_text(const Verification& found) {
   const LayerError& worst = found.worst();
-  Table table({"up to", "op", ">signal to noise", ">loss", ">largest error", ""});
+  Table table({"up to", "op", "format", ">signal to noise", ">loss", ">largest error", ""});
   for (const LayerError& layer : found.layers) {
-    table.add({layer.name, layer.op, as_decibels(layer.sqnr_db),
+    table.add({layer.name, layer.op, std::string(name_of(layer.format)), as_decibels(layer.sqnr_db),
                layer.loss_db ? fmt::format("{:.1f} dB", *layer.loss_db) : "",
                fmt::format("{:.4g}", layer.largest),
                &layer == &worst && layer.largest > 0 ? "<- worst" : ""});

@@ -26,6 +26,7 @@ Extremes both(const Extremes& a, const Extremes& b) {
 struct Channel {
   Extremes extremes;
   double sum = 0;
+  double squares = 0;
   int64_t count = 0;
 
   /// Returns the extremes of these values. Infinities and NaNs are left out.
@@ -33,15 +34,18 @@ struct Channel {
     Channel run;  // A local one stays in registers.
     for (const float value : values) {
       if (!std::isfinite(value)) continue;
-      run = {both(run.extremes, {value, value}), run.sum + value, run.count + 1};
+      run = {both(run.extremes, {value, value}), run.sum + value, run.squares + double{value} * value,
+             run.count + 1};
     }
-    *this = {both(extremes, run.extremes), sum + run.sum, count + run.count};
+    *this = {both(extremes, run.extremes), sum + run.sum, squares + run.squares, count + run.count};
     return run.extremes;
   }
 
   ChannelStatistics statistics() const {
     if (count == 0) return {};
-    return {extremes.min, extremes.max, static_cast<float>(sum / static_cast<double>(count))};
+    const double mean = sum / static_cast<double>(count);
+    return {extremes.min, extremes.max, static_cast<float>(mean),
+            static_cast<float>(std::max(squares / static_cast<double>(count) - mean * mean, 0.0))};
   }
 };
 
@@ -54,8 +58,12 @@ class Statistics {
     const std::span<const float> values = tensor.values<float>();
     const size_t run = shape.size() < 2 ? values.size() : element_count({shape.begin() + 2, shape.end()});
     Extremes own;
-    for (size_t start = 0; start < values.size(); start += run)
-      own = both(own, channels_[start / run % channels_.size()].add(values.subspan(start, run)));
+    for (size_t start = 0; start < values.size();) {
+      for (Channel& channel : channels_) {
+        own = both(own, channel.add(values.subspan(start, run)));
+        start += run;
+      }
+    }
     elements_ += tensor.size();
     whole_ = whole_ && std::ranges::all_of(values, [](float value) { return value == std::trunc(value); });
     if (own.min <= own.max) add_extremes(own, sample);

@@ -175,8 +175,9 @@ std::optional<TableInputs> exact_inputs(const Module& module, const Layer& layer
   const Value& source = module.value(layer.source);
   if (module.architecture.format == NumberFormat::Int8) {
     if (has_bytes(source)) return given_levels(source);
-    return layer.head == nullptr ? std::optional(all_levels(module.format(layer.source).quantization))
-                                 : std::nullopt;
+    return layer.head == nullptr && !module.is_wide(layer.source)
+               ? std::optional(all_levels(module.format(layer.source).quantization))
+               : std::nullopt;
   }
   if (has_words(source) && output.is_given())
     return magnified_inputs(module.graph, layer, output.quantization);
@@ -243,6 +244,41 @@ Table tabulate(const Module& module, const Layer& layer, const std::function<con
   }
   table.entries = levels_for(module.graph, layer, output.quantization, reals_on(table.inputs));
   return table;
+}
+
+std::optional<kernels::WideLevels> as_bent_ramp(const Module& module, const Layer& layer) {
+  const Format& output = module.format(layer.output);
+  const double fine = output.scale() / 256.0;
+  const auto bends = [&](const std::vector<float>& inputs) {
+    const Tensor results = apply(module.graph, layer, inputs);
+    std::vector<double> found;
+    for (size_t i = 0; i < inputs.size(); ++i)
+      found.push_back(std::round((double{results.values<float>()[i]} - std::max(inputs[i], 0.0F)) / fine));
+    return found;
+  };
+  // Entries further apart than a step would do no better than a table of whole steps.
+  for (int32_t shift = 0; shift <= isa::kWideFractionBits; ++shift) {
+    const auto spacing = static_cast<float>(std::ldexp(fine, shift));
+    std::vector<float> inputs;
+    for (float far = 255 * spacing; far < 1024 * output.scale(); far *= 1.25F)
+      inputs.insert(inputs.end(), {-far, far});
+    const double negligible = std::max(1.0, std::ldexp(1, shift - 3));
+    if (!std::ranges::all_of(bends(inputs), [&](double bend) { return std::abs(bend) <= negligible; }))
+      continue;
+    inputs.clear();
+    for (int entry = -256; entry < 256; ++entry) inputs.push_back(static_cast<float>(entry) * spacing);
+    kernels::WideLevels levels{.table_shift = shift};
+    // The sum wraps, so it must stay within the format.
+    const double least = kernels::WideLevels::kLowest - 256 * output.zero();
+    for (const double bend : bends(inputs)) {
+      if (!(bend >= least && std::abs(bend) <= INT16_MAX / 2)) return std::nullopt;
+      levels.table.push_back(static_cast<int16_t>(bend));
+    }
+    levels.table.front() = levels.table.back() = 0;
+    levels.high -= std::ranges::max(levels.table);
+    return levels;
+  }
+  return std::nullopt;
 }
 
 double table_error(const Module& module, const Layer& layer, const Range& source) {

@@ -16,6 +16,10 @@ std::string is_too_curved(const Graph& graph, const Node& node);
 /// For a layer whose tensors have their formats. `source_range` is called only if it is needed.
 Table tabulate(const Module& module, const Layer& layer, const std::function<const Range&()>& source_range);
 
+/// For a wide output: what to add to max(x, 0), if the activation differs from that only near zero, as GELU
+/// and SiLU do.
+std::optional<kernels::WideLevels> as_bent_ramp(const Module& module, const Layer& layer);
+
 /// The furthest that the table strays from the function, over the source's calibrated extremes, as a share
 /// of the function's largest value there. The rounding of its input and its output is not counted.
 double table_error(const Module& module, const Layer& layer, const Range& source);

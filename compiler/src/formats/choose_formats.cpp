@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "formats/activation.h"
@@ -13,6 +14,8 @@ constexpr double kCyclesThatHideATable = 40'000;
 /// The levels that do not count as saturated in a large tensor; more if calibration clipped it.
 constexpr int32_t kReach = 256;
 constexpr int32_t kClippedReach = 512;
+/// Sixteen bits can spare one.
+constexpr float kWideHeadroom = 2;
 
 Range range_of_contents(const std::string& name, const Tensor& tensor) {
   Range range;
@@ -31,14 +34,20 @@ class FormatChooser {
         ranges_(ranges),
         assume_ranges_(assume_ranges),
         spares_near_misses_(module.architecture.format == NumberFormat::Int8 &&
-                            array_cycles(module.graph, module.architecture) >= kCyclesThatHideATable) {}
+                            array_cycles(module.graph, module.architecture) >= kCyclesThatHideATable) {
+    for (const Layer& layer : module.layers) {
+      if (layer.on_host()) continue;
+      for (const Operator::Span& span : layer.op->spans)
+        spans_.emplace(module.tensors.at(span.value).format_of, &span);
+    }
+  }
 
   void choose(Layer& layer) {
     for (const std::string& name : quantized_inputs(layer)) settle(name);
     if (layer.returns == Returns::Sums) layer.requantizer = Requantizer::whole_sums();
     if (layer.returns != Returns::Quantized) return;
     for (const std::string& name : layer.outputs()) settle(name, &layer);
-    if (layer.op->takes_activation) choose_requantizer(layer);
+    if (layer.op->takes_activation || layer.op->needs_wide) choose_requantizer(layer);
     const TensorPlan& output = module_.tensors.at(layer.output);
     if (!layer.range_check && !output.format.is_given()) layer.range_check = output.range_check;
   }
@@ -83,12 +92,27 @@ class FormatChooser {
         name, RangeCheck::kOnHost, step, found->second.min, found->second.max, found->second.keeps_peaks};
   }
 
+  /// Whether it is wide, and nothing reads it as 8 bits.
+  bool has_spare_bits(const std::string& name) const {
+    const TensorPlan& plan = module_.tensors.at(module_.tensors.at(name).format_of);
+    return plan.is_wide && !plan.is_read_narrow;
+  }
+
   /// The model's own, or else one over the value's range or its contents.
   Format own_format(const std::string& name, bool symmetric) const {
     const Value& value = module_.value(name);
     if (value.quantization && can_hold(module_.architecture, *value.quantization))
       return given_format(*value.quantization);
-    const Range known = value.constant ? range_of_contents(name, *value.constant) : range_with_states(name);
+    Range known = value.constant ? range_of_contents(name, *value.constant) : range_with_states(name);
+    if (has_spare_bits(name)) {
+      known.low = std::clamp(kWideHeadroom * known.min, -FLT_MAX, known.low);
+      known.high = std::clamp(kWideHeadroom * known.max, known.high, FLT_MAX);
+    }
+    for (auto [span, end] = spans_.equal_range(name); span != end; ++span) {
+      known.low = std::min(known.low, span->second->low);
+      known.high = std::max(known.high, span->second->high);
+      known.whole = false;
+    }
     const Quantization spread = quantization_over(known.low, known.high, symmetric, module_.architecture);
     return {known.whole && known.low < known.high
                 ? keep_whole_numbers(spread, known.min, known.max, symmetric)
@@ -118,9 +142,18 @@ class FormatChooser {
     const Format& output = module_.format(layer.output);
     const bool rounds_first =
         layer.head != nullptr && !layer.activation.empty() && module_.value(layer.source).quantization;
-    if (const std::optional<Ramp> ramp = rounds_first ? std::nullopt : as_ramp(module_.graph, layer)) {
+    const bool is_wide = module_.is_wide(layer.output);
+    std::optional<Ramp> ramp = rounds_first ? std::nullopt : as_ramp(module_.graph, layer);
+    kernels::WideLevels levels;
+    if (auto bent = is_wide && !ramp && !rounds_first ? as_bent_ramp(module_, layer) : std::nullopt) {
+      ramp = Ramp{.low = 0};
+      levels = std::move(*bent);
+    }
+    if (ramp) {
       layer.requantizer = Requantizer(output, *ramp);
-      return spare_near_misses(layer);
+      if (!is_wide) return spare_near_misses(layer);
+      levels.counts_far = !has_spare_bits(layer.output) && !output.is_given() && has_near_misses(layer);
+      return layer.requantizer.widen(output, *ramp, std::move(levels));
     }
     Table table = tabulate(module_, layer, [&]() -> const Range& { return range(layer.source); });
     layer.range_check = range_check(layer.source, table.inputs.quantization.scale());
@@ -130,19 +163,23 @@ class FormatChooser {
   // The runner has the interpreter examine each sample in which the core counts a saturated value, and on a
   // board that takes far longer than the inference. Ordinary data often goes a little beyond the range of a
   // large tensor, to no harm. So there a table does the clamping, and the core counts only what lies far out.
+  bool has_near_misses(const Layer& layer) const {
+    return spares_near_misses_ && layer.requantizer.counts_saturation() &&
+           element_count(module_.shape(layer.output)) >= kLargeTensor && !range(layer.output).keeps_peaks;
+  }
+
   void spare_near_misses(Layer& layer) const {
-    if (!spares_near_misses_ || !layer.requantizer.counts_saturation() ||
-        element_count(module_.shape(layer.output)) < kLargeTensor)
-      return;
+    if (!has_near_misses(layer)) return;
     const Range& own = range(layer.output);
-    if (!own.keeps_peaks)
-      layer.requantizer.clamp_by_table(own.low > own.min || own.high < own.max ? kClippedReach : kReach);
+    layer.requantizer.clamp_by_table(own.low > own.min || own.high < own.max ? kClippedReach : kReach);
   }
 
   Module& module_;
   const Ranges& ranges_;
   bool assume_ranges_;
   bool spares_near_misses_;
+  /// By the value whose format they bear on.
+  std::unordered_multimap<std::string, const Operator::Span*> spans_;
 };
 
 }  // namespace
@@ -157,7 +194,8 @@ void choose_formats(Module& module, const Ranges& ranges, bool assume_ranges) {
 std::vector<const Layer*> coarse_tables(const Module& module, const Ranges& ranges, double tolerance) {
   std::vector<const Layer*> coarse;
   for (const Layer& layer : module.layers) {
-    if (layer.activation.empty() || module.value(layer.source).quantization || as_ramp(module.graph, layer))
+    if (layer.activation.empty() || module.value(layer.source).quantization || as_ramp(module.graph, layer) ||
+        layer.requantizer.table().empty())
       continue;
     if (table_error(module, layer, ranges.at(layer.source)) > tolerance) coarse.push_back(&layer);
   }

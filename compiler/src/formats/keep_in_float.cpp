@@ -93,7 +93,9 @@ class FloatKeeper {
     };
     const Node& node = layer.first_node();
     if (layer.returns == Returns::Bits && node.op == "Floor") return;
-    if (std::ranges::any_of(node.inputs, is_infinite) || std::ranges::any_of(node.outputs, is_infinite))
+    Names inputs = node.inputs;
+    if (!layer.op->mask.empty()) std::erase(inputs, layer.op->mask);
+    if (std::ranges::any_of(inputs, is_infinite) || std::ranges::any_of(node.outputs, is_infinite))
       remedies_.on_host[node.name] = "it meets an infinity or a NaN, which no integer holds";
   }
 
@@ -145,6 +147,7 @@ class FloatKeeper {
     Module module = placed();
     fuse(module);
     share_formats(module);
+    choose_widths(module, remedies_);
     choose_formats(module, ranges_, false);
     for (const Layer* layer : coarse_tables(module, ranges_, limits_.table_error)) {
       for (const Node* node : layer->activation)

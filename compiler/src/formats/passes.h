@@ -10,6 +10,9 @@ namespace systile::ir {
 /// its result's, so that neither is rounded twice. It needs no ranges.
 void share_formats(Module& module);
 
+/// Says which tensors have 16 bits on an int8 architecture, and which products read all of them.
+void choose_widths(Module& module, const Remedies& remedies);
+
 /// Whether choose_formats will look for any range.
 bool needs_ranges(const Module& module);
 

@@ -46,6 +46,15 @@ void Requantizer::clamp_by_table(int32_t reach) {
     levels_.table.push_back(static_cast<int16_t>(std::clamp(level, INT8_MIN, INT8_MAX)));
 }
 
+void Requantizer::widen(const Format& output, const Ramp& ramp, kernels::WideLevels levels) {
+  const auto level_of = [&](double real) {
+    return static_cast<int32_t>(std::clamp<double>(std::round(256 * (real / output.scale() + output.zero())),
+                                                   levels.low, levels.high));
+  };
+  std::tie(levels.low, levels.high) = std::pair(level_of(ramp.low), level_of(ramp.high));
+  levels_.wide = std::move(levels);
+}
+
 // A bias may take a quarter of the sums' range.
 double Requantizer::largest_bias(const Architecture& architecture) const {
   return std::ldexp(1.0, static_cast<int>(sum_bits(architecture)) - 3);

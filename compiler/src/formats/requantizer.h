@@ -44,6 +44,9 @@ class Requantizer {
   /// Has a table clamp what lies within `reach` of zero, so that the core counts only what lies further out.
   void clamp_by_table(int32_t reach);
 
+  /// For a wide output, with the ramp that it was made with.
+  void widen(const Format& output, const Ramp& ramp, kernels::WideLevels levels);
+
   bool counts_saturation() const { return levels_.count_low || levels_.count_high; }
   std::span<const int16_t> table() const { return levels_.table; }
   /// Those that its sums may take.

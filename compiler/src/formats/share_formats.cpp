@@ -31,7 +31,8 @@ std::unordered_set<std::string> find_symmetric(const Module& module) {
     const Node& node = *layer->head;
     const bool is_read_so =
         std::ranges::any_of(node.outputs, [&](const std::string& name) { return symmetric.contains(name); });
-    const size_t operands = layer->op->multiplies_tensors ? 2 : is_read_so ? moved_input_count(node) : 0;
+    const size_t operands = is_read_so ? moved_input_count(node) : 0;
+    symmetric.insert(layer->op->symmetric.begin(), layer->op->symmetric.end());
     symmetric.insert(node.inputs.begin(), node.inputs.begin() + static_cast<std::ptrdiff_t>(operands));
   }
   return symmetric;

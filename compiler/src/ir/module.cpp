@@ -1,6 +1,10 @@
 #include "ir/module.h"
 
 #include <systile/host/transpose.h>
+#include <systile/isa/integers.h>
+#include <systile/isa/registers.h>
+
+#include <cmath>
 
 namespace systile::ir {
 
@@ -16,8 +20,9 @@ const Tensor* Module::contents(const std::string& name) const {
   return tensor ? &*tensor : nullptr;
 }
 
-int32_t Module::add_buffer(int64_t elements) {
-  buffers.push_back({elements, {}});
+int32_t Module::add_buffer(int64_t elements, bool is_wide) {
+  const int64_t plane = is_wide ? round_up(std::max<int64_t>(elements, 1), isa::kSizeAlignment) : 0;
+  buffers.push_back({is_wide ? 2 * plane : elements, {}, false, plane});
   return static_cast<int32_t>(buffers.size() - 1);
 }
 
@@ -33,13 +38,24 @@ TensorView Module::scratch(const Shape& shape, const Order& order, std::optional
   return view;
 }
 
-Operand Module::constant(const Tensor& reals, const Order& order, const Format& format) {
+TensorView Module::storage(const Shape& shape, const Order& order, bool is_wide) {
+  return TensorView::dense(add_buffer(element_count(shape), is_wide), shape, order);
+}
+
+Operand Module::constant(const Tensor& reals, const Order& order, const Format& format, bool is_wide) {
   const Tensor ordered = host::transpose(reals, order);
-  std::vector<int16_t> integers;
-  integers.reserve(ordered.size());
-  for (const float real : ordered.values<float>())
-    integers.push_back(static_cast<int16_t>(format.quantization.quantize(real)));
-  return {TensorView::dense(add_constant(std::move(integers)), reals.shape(), order), format};
+  const TensorView view = storage(reals.shape(), order, is_wide);
+  NetworkBuffer& buffer = buffers[view.buffer];
+  buffer.constant.resize(buffer.elements);
+  const Quantization fractions{{format.scale() / 256}, {0}, DType::Int8};
+  for (int64_t index = 0; const float real : ordered.values<float>()) {
+    const int32_t level = format.quantization.quantize(real);
+    if (is_wide)
+      buffer.constant[buffer.plane + index] =
+          static_cast<int16_t>(fractions.quantize(real - format.quantization.dequantize(level)));
+    buffer.constant[index++] = static_cast<int16_t>(level);
+  }
+  return {view, format};
 }
 
 void in_layer(const Module& module, const Layer& layer, const std::function<void()>& work) {

@@ -7,6 +7,7 @@
 #include <systile/kernels/tensor_view.h>
 
 #include <memory>
+#include <set>
 
 #include "formats/requantizer.h"
 #include "ir/uses.h"
@@ -54,9 +55,16 @@ struct Copy {
 
 /// A value that the host writes for the accelerator.
 struct Upload {
+  enum class Form : uint8_t {
+    Quantized,
+    Bits,
+    /// An attention's mask, less the largest of each row.
+    Mask,
+  };
+
   std::string name;
   Operand to;
-  bool keeps_bits = false;
+  Form form = Form::Quantized;
 };
 
 /// A node on the host, or on the accelerator:  output = activation(head's result + residual).
@@ -81,6 +89,10 @@ struct Layer {
   /// The value that enters the activation, and the activation's nodes in running order.
   std::string source{};
   std::vector<const Node*> activation{};
+
+  // By choose_widths, for a product. Other layers read whatever their tensors have.
+  bool reads_wide = false;
+  bool has_wide_weights = false;
 
   // By choose_formats.
   Requantizer requantizer{};
@@ -115,6 +127,12 @@ struct TensorPlan {
   bool is_symmetric = false;
   /// Its operator makes its format from its input's.
   bool is_derived = false;
+
+  // By choose_widths, for a value that has its own format.
+  /// It has a second byte, of 256ths of its format's step.
+  bool is_wide = false;
+  /// Some layer reads only its first.
+  bool is_read_narrow = false;
 
   // By choose_formats.
   Format format{};
@@ -153,6 +171,8 @@ struct Module {
   std::vector<NetworkBuffer> buffers{};
   /// In the graph's order.
   std::vector<StatePlan> states{};
+  /// Wide buffers of values that the model rounds to 8 bits, so that no layer may read their second plane.
+  std::set<int32_t> rounded_buffers{};
 
   const Value& value(const std::string& name) const { return graph.values.at(name); }
   const Shape& shape(const std::string& name) const { return value(name).shape; }
@@ -160,18 +180,27 @@ struct Module {
   const Tensor* contents(const std::string& name) const;
   const Format& format(const std::string& name) const { return tensors.at(name).format; }
 
-  int32_t add_buffer(int64_t elements);
+  bool is_wide(const std::string& name) const { return tensors.at(tensors.at(name).format_of).is_wide; }
+  bool is_wide(const TensorView& view) const { return buffers[view.buffer].plane != 0; }
+  /// Whether its second plane is there to be read.
+  bool has_fractions(const TensorView& view) const {
+    return is_wide(view) && !rounded_buffers.contains(view.buffer);
+  }
+
+  int32_t add_buffer(int64_t elements, bool is_wide = false);
   int32_t add_constant(std::vector<int16_t> elements);
   /// A new buffer, of the architecture's elements or of values of `type`.
   TensorView scratch(const Shape& shape, const Order& order, std::optional<DType> type = {});
-  Operand constant(const Tensor& reals, const Order& order, const Format& format);
+  /// A new buffer that is wide if asked to be.
+  TensorView storage(const Shape& shape, const Order& order, bool is_wide);
+  Operand constant(const Tensor& reals, const Order& order, const Format& format, bool is_wide = false);
 };
 
 /// Runs `work`, and names the file and the layer's node in its errors.
 void in_layer(const Module& module, const Layer& layer, const std::function<void()>& work);
 
 /// The passes over a module, in their order.
-enum class Pass : uint8_t { Place, Fuse, ShareFormats, ChooseFormats, ChooseLayouts };
+enum class Pass : uint8_t { Place, Fuse, ShareFormats, ChooseWidths, ChooseFormats, ChooseLayouts };
 
 /// What the passes up to `last` have decided.
 std::string to_text(const Module& module, Pass last);

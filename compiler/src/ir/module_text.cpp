@@ -50,6 +50,7 @@ class Printer {
         const TensorPlan& plan = found->second;
         text_ += fmt::format("      {}:", listed({name}));
         if (last_ >= Pass::ChooseFormats) text_ += " " + to_text(plan.format.quantization);
+        if (last_ >= Pass::ChooseWidths && module_.is_wide(name)) text_ += " wide";
         text_ += plan.format_of != name             ? " as " + listed({plan.format_of})
                  : module_.value(name).quantization ? " given"
                                                     : " own range";

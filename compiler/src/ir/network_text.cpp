@@ -9,8 +9,8 @@ using kernels::ImageView;
 
 std::string text_of(const ImageView& view) {
   const std::string images = view.images > 1 ? fmt::format("{}x", view.images) : "";
-  return fmt::format("b{}+{}[{}{}x{}x{}]", view.buffer, view.offset, images, view.height, view.width,
-                     view.channels);
+  return fmt::format("b{}+{}[{}{}x{}x{}{}]", view.buffer, view.offset, images, view.height, view.width,
+                     view.channels, view.plane != 0 ? " wide" : "");
 }
 
 std::string text_of(const kernels::Geometry& g) {
@@ -39,6 +39,12 @@ struct OperationWriter {
                        text_of(op.epilogue));
   }
   std::string operator()(const kernels::TransposeOp& /*op*/) const { return "transpose"; }
+  std::string operator()(const kernels::RowOp& op) const {
+    return std::holds_alternative<kernels::Softmax>(op.function) ? "softmax" : "normalization";
+  }
+  std::string operator()(const kernels::AttentionOp& op) const {
+    return op.has_wide_weights ? "attention wide" : "attention";
+  }
 };
 
 std::string text_of(const AcceleratorStage& stage) {
@@ -88,7 +94,7 @@ void verify(const Network& network) {
           expect(written.at(view.buffer), "'{}' reads b{} before it is written", layer.name, view.buffer);
         written.at(views.emplace_back(kernels::output_of(operation)).buffer) = true;
         for (const ImageView& view : views)
-          expect(view.offset >= 0 && view.end() <= network.buffers[view.buffer].elements,
+          expect(view.offset >= 0 && view.end() + view.plane <= network.buffers[view.buffer].elements,
                  "'{}' reaches outside b{}", layer.name, view.buffer);
       }
     }

@@ -2,6 +2,7 @@
 
 #include <systile/host/transpose.h>
 
+#include "formats/mask.h"
 #include "operators/operator.h"
 
 namespace systile::ir {
@@ -32,12 +33,18 @@ Operand Layouts::as_of_now(Operand operand) const {
   return operand;
 }
 
+TensorView Layouts::storage_for(const std::string& name, const Order& order) {
+  const TensorView view = module.storage(module.shape(name), order, module.is_wide(name));
+  if (module.is_wide(name) && module.format(name).is_given()) module.rounded_buffers.insert(view.buffer);
+  return view;
+}
+
 Operand Layouts::read(const std::string& name, const Order& order) {
   const Format& format = module.format(name);
   if (is_stored(name)) return as_of_now({stored_.at(name)[0], format});
   const Tensor* reals = module.contents(name);
-  Operand operand = reals != nullptr ? module.constant(*reals, order, format)
-                                     : Operand{module.scratch(module.shape(name), order), format};
+  Operand operand = reals != nullptr ? module.constant(*reals, order, format, module.is_wide(name))
+                                     : Operand{storage_for(name, order), format};
   if (reals == nullptr) layer_->uploads.push_back({name, operand});
   stored_[name].push_back(operand.view);
   return operand;
@@ -71,12 +78,24 @@ Operand Layouts::read_bits(const std::string& name, const Order& order) {
     for (int16_t& element : elements) element = static_cast<int16_t>(element + signed_shift(type));
     return {TensorView::dense(module.add_constant(std::move(elements)), module.shape(name), order)};
   }
-  return layer_->uploads.emplace_back(Upload{name, {module.scratch(module.shape(name), order, type)}, true})
+  return layer_->uploads
+      .emplace_back(Upload{name, {module.scratch(module.shape(name), order, type)}, Upload::Form::Bits})
       .to;
 }
 
+Operand Layouts::read_mask(const std::string& name, bool is_wide) {
+  if (const auto found = masks_.find(name); found != masks_.end()) return found->second;
+  const Format format{mask_quantization(), name};
+  const Order order = kernels::row_major(module.shape(name).size());
+  if (const Tensor* reals = module.contents(name))
+    return masks_[name] = module.constant(levelled_mask(*reals), order, format, is_wide);
+  const Operand operand{module.storage(module.shape(name), order, is_wide), format};
+  layer_->uploads.push_back({name, operand, Upload::Form::Mask});
+  return masks_[name] = operand;
+}
+
 Operand Layouts::copied(const Operand& from, const Shape& shape, const Order& order) {
-  Operand to{module.scratch(shape, order), from.format};
+  Operand to{module.storage(shape, order, module.has_fractions(from.view)), from.format};
   copy(from, to);
   return to;
 }
@@ -88,8 +107,7 @@ TensorView Layouts::place_in_concat(const std::string& name, const Order& order)
     path.emplace_back(&*part, module.shape(*whole)[part->axis]);
     whole = &part->whole;
   }
-  if (!concats_.contains(*whole))
-    unfinished_.insert((concats_[*whole] = module.scratch(module.shape(*whole), order)).buffer);
+  if (!concats_.contains(*whole)) unfinished_.insert((concats_[*whole] = storage_for(*whole, order)).buffer);
   TensorView place = concats_.at(*whole);
   for (auto part = path.rbegin(); part != path.rend(); ++part)
     place = place.sliced(part->first->axis, part->first->start, part->second);
@@ -101,7 +119,7 @@ Operand Layouts::allocate(const std::string& name, const Order& order) {
     const TensorView place = place_in_concat(name, order);
     if (place.is_contiguous_along(order.back())) return define(name, place);
   }
-  return define(name, module.scratch(module.shape(name), order));
+  return define(name, storage_for(name, order));
 }
 
 void Layouts::allocate_result(const Order& order) {

@@ -28,6 +28,9 @@ class Layouts {
   Operand read_contiguous(const std::string& name, const Order& order);
   /// Bytes from the host, made signed, or floats, bit for bit. The strides count those values.
   Operand read_bits(const std::string& name, const Order& order);
+  /// An attention's mask in rows, less the largest of each. Only one that may hold more than two values is
+  /// wide.
+  Operand read_mask(const std::string& name, bool is_wide);
   /// A copy in a new buffer.
   Operand copied(const Operand& from, const Shape& shape, const Order& order);
   void copy(const Operand& from, const Operand& to) { layer_->copies.push_back({from, to}); }
@@ -46,6 +49,7 @@ class Layouts {
 
  private:
   Operand define(const std::string& name, const TensorView& view);
+  TensorView storage_for(const std::string& name, const Order& order);
   Operand as_of_now(Operand operand) const;
   Operand read_matching(const std::string& name, const Order& order, bool contiguous);
   TensorView place_in_concat(const std::string& name, const Order& order);
@@ -56,6 +60,7 @@ class Layouts {
   /// From the first of their parts until the Concat itself, and their buffers.
   std::unordered_map<std::string, TensorView> concats_;
   std::unordered_set<int32_t> unfinished_;
+  std::unordered_map<std::string, Operand> masks_;
 };
 
 }  // namespace systile::ir

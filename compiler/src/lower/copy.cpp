@@ -63,7 +63,7 @@ void copy_plain(Lowering& lowering, const Operand& from, const Operand& to) {
   if (from.format == to.format) return append_copy(lowering.builder(), from.view, to.view);
   Operand ordered = from;
   if (permutes) {
-    ordered.view = lowering.module.scratch(to.view.shape, order);
+    ordered.view = lowering.module.storage(to.view.shape, order, lowering.module.has_fractions(from.view));
     copy_plain(lowering, from, ordered);
   }
   append_sum(lowering, {{ordered}}, Result::of(to));
@@ -117,7 +117,9 @@ void copy(Lowering& lowering, const Operand& from, const Operand& to) {
   const std::optional<std::vector<TensorView>> axes = factorize(from.view, to.view.shape);
   if (!axes) {
     const Shape& shape = from.view.shape;
-    const Operand rows{lowering.module.scratch(shape, row_major(shape.size())), from.format};
+    const Operand rows{
+        lowering.module.storage(shape, row_major(shape.size()), lowering.module.has_fractions(from.view)),
+        from.format};
     copy_plain(lowering, from, rows);
     return copy(lowering, rows, to);
   }

@@ -7,6 +7,14 @@
 namespace systile::ir {
 namespace {
 
+/// A table's results have no fractions.
+void keep_whole_steps(kernels::VectorOp& op) {
+  if (op.second) op.second->view.plane = 0;
+  if (op.output.plane == 0 || !op.epilogue.table.empty()) return;
+  for (int32_t level = op.epilogue.low; level <= op.epilogue.high; ++level)
+    op.epilogue.table.push_back(static_cast<int16_t>(level));
+}
+
 class NetworkMaker {
  public:
   explicit NetworkMaker(Module& module)
@@ -39,11 +47,16 @@ class NetworkMaker {
     return {name, module_.value(name).type, module_.shape(name)};
   }
 
+  int64_t plane_of(const TensorView& view) const {
+    return module_.has_fractions(view) ? module_.buffers[view.buffer].plane : 0;
+  }
+
   /// Has the host read the value, if the accelerator computes it.
   void download(const std::string& name) {
     const auto found = module_.tensors.find(name);
     if (found == module_.tensors.end() || !found->second.view) return;
-    stages_.send_to_host(found->second.computed_in, name, {*found->second.view, found->second.format});
+    const TensorView& view = *found->second.view;
+    stages_.send_to_host(found->second.computed_in, name, {view, found->second.format}, plane_of(view));
   }
 
   void give_to_host(const std::string& name) {
@@ -65,8 +78,14 @@ class NetworkMaker {
   }
 
   void upload(const Upload& upload, Turn turn) {
-    if (upload.keeps_bits) return stages_.send_bits_to_accelerator(turn, upload.name, upload.to.view);
-    const std::string source = stages_.send_to_accelerator(turn, upload.name, upload.to);
+    if (upload.form == Upload::Form::Bits)
+      return stages_.send_bits_to_accelerator(turn, upload.name, upload.to.view);
+    if (upload.form == Upload::Form::Mask) {
+      download(upload.name);
+      return stages_.send_mask_to_accelerator(turn, upload.name, upload.to, plane_of(upload.to.view));
+    }
+    const std::string source =
+        stages_.send_to_accelerator(turn, upload.name, upload.to, plane_of(upload.to.view));
     if (const std::optional<RangeCheck>& check = module_.tensors.at(upload.name).range_check)
       network_.range_checks.emplace_back(*check).tensor = source;
   }
@@ -74,6 +93,13 @@ class NetworkMaker {
   void add_host_layer(const Layer& layer) {
     for (const std::string& name : layer.head->inputs) download(name);
     stages_.add_host_node(layer);
+  }
+
+  DType type_of(const Layer& layer, const std::string& name) const {
+    if (layer.returns != Returns::Quantized)
+      return layer.returns == Returns::Sums ? DType::Int32 : module_.value(name).type;
+    const TensorPlan& plan = module_.tensors.at(name);
+    return module_.has_fractions(plan.view.value()) ? DType::Int16 : plan.format.quantization.type;
   }
 
   void add_layer(const Layer& layer) {
@@ -86,6 +112,7 @@ class NetworkMaker {
       stages_.send_sums_to_host(layer.turn, layer.output, layer.result.value().view, epilogue.scale,
                                 layer.head->op == "Conv" ? 1 : -1);
     }
+    for (const std::string& name : layer.outputs()) network_.formats[name] = type_of(layer, name);
     if (!lowered.operations.empty()) stages_.add_layer(layer.turn, std::move(lowered));
   }
 
@@ -114,10 +141,30 @@ systile::Layer Lowering::lower(const Layer& layer) {
   layer_ = &layer;
   lowered_ = {layer.first_node().name, layer.first_node().source_op, 0, {}, layer.range_check};
   for (const Copy& each : layer.copies) copy(*this, each.from, each.to);
+  const size_t copies = lowered_.operations.size();
   layer.op->lower(*this, layer);
+  add_planes(copies);
   budget_.count(lowered_);
   budget_.end_layer();
   return std::move(lowered_);
+}
+
+void Lowering::add_planes(size_t copies) {
+  const bool rounds_input =
+      layer_->op->needs_whole_steps ||
+      (layer_->head != nullptr && has_role(*layer_->head, Role::Array) && !layer_->reads_wide);
+  for (size_t index = 0; kernels::Operation & operation : lowered_.operations) {
+    const bool is_own = index++ >= copies;
+    kernels::for_each_view(operation, [&](kernels::ImageView& view) {
+      const bool is_written = &view == &kernels::output_of(operation);
+      view.plane =
+          is_written || !module.rounded_buffers.contains(view.buffer) ? module.buffers[view.buffer].plane : 0;
+    });
+    if (is_own && rounds_input) std::visit([](auto& op) { op.input.plane = 0; }, operation);
+    auto* vector = std::get_if<kernels::VectorOp>(&operation);
+    if (is_own && layer_->op->needs_whole_steps && vector != nullptr) keep_whole_steps(*vector);
+    kernels::fit_to_planes(operation, architecture);
+  }
 }
 
 void Lowering::append(kernels::Operation operation) {

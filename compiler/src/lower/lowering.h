@@ -29,6 +29,9 @@ class Lowering final : public kernels::Allocator {
   std::vector<float> channel_means(const std::string& name, int64_t count) const;
 
   int32_t temporary(int64_t elements) override { return module.add_buffer(elements); }
+  int32_t temporary_like(int32_t buffer, int64_t elements) override {
+    return module.add_buffer(elements, module.buffers[buffer].plane != 0);
+  }
   int32_t constant(std::vector<int16_t> elements) override {
     return module.add_constant(std::move(elements));
   }
@@ -37,6 +40,9 @@ class Lowering final : public kernels::Allocator {
   const Architecture& architecture;
 
  private:
+  /// Gives the views of the layer's operations their buffers' planes. The first few are its copies.
+  void add_planes(size_t copies);
+
   const Layer* layer_ = nullptr;
   systile::Layer lowered_;
   Budget budget_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/mask.h"
 #include "simplify/movement.h"
 #include "simplify/quantization.h"
 
@@ -19,6 +20,14 @@ void prune(host::Subgraph& subgraph, std::unordered_set<std::string>& needed) {
   }
   subgraph.nodes.assign(kept.rbegin(), kept.rend());
   std::erase_if(subgraph.constants, [&](const auto& constant) { return !needed.contains(constant.first); });
+}
+
+BufferBinding second_plane(BufferBinding first, const std::string& name, int64_t plane) {
+  first.binding.value.name = name;
+  first.binding.scale /= 256;
+  first.binding.zero_point = 0;
+  first.binding.offset += plane;
+  return first;
 }
 
 }  // namespace
@@ -121,7 +130,8 @@ std::string Stages::undo_movement(std::string name, TensorView& elements) const 
   return name;
 }
 
-std::string Stages::send_to_accelerator(Turn turn, const std::string& name, const Operand& to) {
+std::string Stages::send_to_accelerator(Turn turn, const std::string& name, const Operand& to,
+                                        int64_t plane) {
   TensorView elements = to.view;
   const std::string source = undo_movement(name, elements);
   const auto producer = host_producers_.find(source);
@@ -141,7 +151,43 @@ std::string Stages::send_to_accelerator(Turn turn, const std::string& name, cons
       binding(source, rounds_alike ? source : host_name(source), elements, architecture_.element_type());
   bound.binding.scale = to.format.scale();
   bound.binding.zero_point = to.format.zero();
-  return accelerator_[turn].inputs.emplace_back(std::move(bound)).binding.value.name;
+  return send_planes(turn, std::move(bound), plane);
+}
+
+void Stages::send_mask_to_accelerator(Turn turn, const std::string& name, const Operand& to, int64_t plane) {
+  MaskNodes made =
+      mask_nodes(host_name(name), [&](const std::string& wanted) { return names_.fresh(wanted); });
+  BufferBinding bound = binding_of(name, to);
+  bound.binding.value.name = made.nodes.back().outputs[0];
+  host::Subgraph& subgraph = host_[{turn.round, Processor::Host}];
+  subgraph.constants.merge(made.constants);
+  std::ranges::move(made.nodes, std::back_inserter(subgraph.nodes));
+  send_planes(turn, std::move(bound), plane);
+}
+
+std::string Stages::add_node(Turn turn, const std::string& op, Names inputs, const std::string& output) {
+  const std::string name = names_.fresh(inputs[0] + "/" + op);
+  return host_[turn]
+      .nodes.emplace_back(Node{name, op, op, std::move(inputs), {output.empty() ? name : output}, {}})
+      .outputs[0];
+}
+
+std::string Stages::send_planes(Turn turn, BufferBinding bound, int64_t plane) {
+  std::string name = bound.binding.value.name;
+  accelerator_[turn].inputs.push_back(bound);
+  if (plane == 0) return name;
+  // The second plane holds what the first one's rounding leaves.
+  const Turn before{turn.round, Processor::Host};
+  const std::string scale = names_.fresh(name + "/scale");
+  const std::string zero = names_.fresh(name + "/zero_point");
+  host_[before].constants[scale] = Tensor::of(DType::Float32, {}, std::vector{bound.binding.scale});
+  host_[before].constants[zero] =
+      Tensor::of(DType::Int32, {}, std::vector{bound.binding.zero_point}).cast(DType::Int8);
+  const std::string levels = add_node(before, "QuantizeLinear", {name, scale, zero});
+  const std::string rounded = add_node(before, "DequantizeLinear", {levels, scale, zero});
+  accelerator_[turn].inputs.push_back(
+      second_plane(std::move(bound), add_node(before, "Sub", {name, rounded}), plane));
+  return name;
 }
 
 void Stages::send_bits_to_accelerator(Turn turn, const std::string& name, const TensorView& to) {
@@ -157,8 +203,15 @@ BufferBinding Stages::binding_of(const std::string& name, const Operand& place) 
   return bound;
 }
 
-void Stages::send_to_host(Turn turn, const std::string& name, const Operand& from) {
-  if (sent_to_host_.insert(name).second) accelerator_[turn].outputs.push_back(binding_of(name, from));
+void Stages::send_to_host(Turn turn, const std::string& name, const Operand& from, int64_t plane) {
+  if (!sent_to_host_.insert(name).second) return;
+  std::vector<BufferBinding>& outputs = accelerator_[turn].outputs;
+  outputs.push_back(binding_of(name, from));
+  if (plane == 0) return;
+  const Names planes{names_.fresh(name + "/steps"), names_.fresh(name + "/fractions")};
+  outputs.back().binding.value.name = planes[0];
+  outputs.push_back(second_plane(outputs.back(), planes[1], plane));
+  add_node(turn.on(Processor::Host), "Add", planes, name);
 }
 
 void Stages::send_bits_to_host(Turn turn, const std::string& name, const TensorView& from) {

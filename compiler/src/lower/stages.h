@@ -19,11 +19,12 @@ class Stages {
   void add_layer(Turn turn, systile::Layer layer) { accelerator_[turn].layers.push_back(std::move(layer)); }
 
   /// Has the host quantise a float value into `to`, before the turn. Returns the name that it binds.
-  std::string send_to_accelerator(Turn turn, const std::string& name, const Operand& to);
+  std::string send_to_accelerator(Turn turn, const std::string& name, const Operand& to, int64_t plane);
+  void send_mask_to_accelerator(Turn turn, const std::string& name, const Operand& to, int64_t plane);
   /// The same for bytes, which are made signed, or for floats, which keep their bits.
   void send_bits_to_accelerator(Turn turn, const std::string& name, const TensorView& to);
   /// Has the host read a value after the turn, unless it already does.
-  void send_to_host(Turn turn, const std::string& name, const Operand& from);
+  void send_to_host(Turn turn, const std::string& name, const Operand& from, int64_t plane);
   void send_bits_to_host(Turn turn, const std::string& name, const TensorView& from);
   /// Has the host read int32 sums, and multiply them by one unit, or by one for each index of `axis`.
   void send_sums_to_host(Turn turn, const std::string& name, const TensorView& from,
@@ -36,6 +37,10 @@ class Stages {
   void finish(Network& network);
 
  private:
+  /// Gives its output, which is a new value unless one is named.
+  std::string add_node(Turn turn, const std::string& op, Names inputs, const std::string& output = "");
+  /// The binding, and that of its second plane unless `plane` is 0. Gives the name of its value.
+  std::string send_planes(Turn turn, BufferBinding bound, int64_t plane);
   BufferBinding binding(const std::string& value, const std::string& host_name, const TensorView& elements,
                         DType stored_type) const;
   const std::string& host_name(const std::string& name) const;

@@ -85,7 +85,8 @@ class Quantizer {
     if (unit < least) {
       unit = std::max(input_step_ * largest / static_cast<double>(architecture_.element_max()), least);
       const double residual_weight = std::floor(std::abs(residual_step_) / unit);
-      if (residual_weight >= kLeastExactResidualWeight) unit = std::abs(residual_step_) / residual_weight;
+      if (residual_weight >= (filters_.has_wide_residual ? 1 : kLeastExactResidualWeight))
+        unit = std::abs(residual_step_) / residual_weight;
     } else if (residual_step_ != 0 || !requantizer_.is_whole_bias(biases_[output], unit)) {
       // A residual's weight and a bias are whole numbers of units, and the model's own may be too coarse for
       // that. Multiples of its integers are as exact.

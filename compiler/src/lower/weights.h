@@ -16,6 +16,8 @@ struct Filters {
   std::vector<double> biases{0};
   /// The mean of each input channel, or none. The bias then cancels the mean error of rounding the weights.
   std::vector<float> input_means = {};
+  /// Its weight must then be exact, even at the cost of a bit of the others.
+  bool has_wide_residual = false;
 };
 
 struct QuantizedFilters {

@@ -176,7 +176,7 @@ class Floor final : public Elementwise {
  public:
   Floor(const Graph& /*graph*/, const Node& node) : Elementwise(node.inputs) {
     takes_activation = false;
-    keeps_format = derives_format = true;
+    keeps_format = derives_format = needs_whole_steps = true;
   }
 
   std::string text() const override { return "floor"; }

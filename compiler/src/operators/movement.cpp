@@ -147,7 +147,8 @@ class Concat final : public Operator {
       start += place.view.shape[axis];
       if (place.view.size() == 0) continue;
       const Tensor* constant = module.contents(name);
-      const Operand part = constant != nullptr ? module.constant(*constant, whole.view.order(), whole.format)
+      const Operand part = constant != nullptr ? module.constant(*constant, whole.view.order(), whole.format,
+                                                                 module.is_wide(whole.view))
                                                : layouts.read(name, whole.view.order());
       if (part.view != place.view) layouts.copy(part, place);
     }

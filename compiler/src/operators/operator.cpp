@@ -15,8 +15,8 @@ Names quantized_inputs(const Layer& layer) {
 const Rule* find_rule(const std::string& op) {
   static const auto kRules = [] {
     std::unordered_map<std::string_view, const Rule*> rules;
-    for (const auto family : {convolution_rules, product_rules, pooling_rules, elementwise_rules,
-                              function_rules, movement_rules, sampling_rules}) {
+    for (const auto family : {convolution_rules, product_rules, attention_rules, row_rules, pooling_rules,
+                              elementwise_rules, function_rules, movement_rules, sampling_rules}) {
       for (const Rule& rule : family())
         ensure(rules.emplace(rule.name, &rule).second, "two rules have one name");
     }

@@ -40,6 +40,22 @@ class Operator {
   bool is_view = false;
   /// Its first two tensors are multiplied as matrices.
   bool multiplies_tensors = false;
+  /// Its last tensor is added to a product of the others.
+  bool has_tensor_addend = false;
+  /// Its result has 16 bits in int8; or it neither reads nor writes fractions of a step.
+  bool needs_wide = false;
+  bool needs_whole_steps = false;
+  /// Tensors that need a zero point of 0.
+  Names symmetric;
+  /// Reals that a tensor's format must hold, whatever calibration saw.
+  struct Span {
+    std::string value;
+    float low = 0;
+    float high = 0;
+  };
+  std::vector<Span> spans;
+  /// A value that the host prepares for it, or "". It is not among the tensors.
+  std::string mask;
   /// Set if it joins its node's inputs.
   std::optional<int64_t> concat_axis;
 
@@ -53,6 +69,7 @@ Names quantized_inputs(const Layer& layer);
 enum class Role : uint8_t {
   Array,        ///< On the host only as a remedy.
   Window,       ///< Combines neighbours.
+  Row,          ///< A function of a whole row. Only an int8 core has these.
   Elementwise,  ///< Arithmetic between equal indices.
   Copy,         ///< Moves elements.
   Address,      ///< Only changes how elements are addressed.
@@ -82,6 +99,8 @@ OperatorPointer select(const Graph& graph, const Node& node) {
 
 std::span<const Rule> convolution_rules();
 std::span<const Rule> product_rules();
+std::span<const Rule> attention_rules();
+std::span<const Rule> row_rules();
 std::span<const Rule> pooling_rules();
 std::span<const Rule> elementwise_rules();
 std::span<const Rule> function_rules();
@@ -101,6 +120,9 @@ OperatorPointer keep_state(const Module& module, size_t state);
 bool fits_table(const Graph& graph, const Node& node);
 /// Whether the node reduces only the last axis, as the pieces of a normalisation or a softmax do.
 bool is_row_statistic(const Graph& graph, const Node& node);
+
+/// Why that architecture cannot run a ScaledAttention, or "".
+std::string cannot_attend(const Graph& graph, const Node& node, const Architecture& architecture);
 
 /// A HostReason for a node whose inputs after the first must be constant.
 std::string has_computed_settings(const Graph& graph, const Node& node);

@@ -106,7 +106,8 @@ class Dense final : public Operator {
         is_transposed_(node.integer("transA", 0) != 0),
         addend_(graph, node) {
     ensure(node.integer("transB", 0) == 0 && node.real("alpha", 1) == 1, "a Gemm was not simplified");
-    if (!addend_.matrix.empty()) tensors.push_back(addend_.matrix);
+    has_tensor_addend = !addend_.matrix.empty();
+    if (has_tensor_addend) tensors.push_back(addend_.matrix);
     takes_activation = true;
     takes_residual = can_return_sums = addend_.is_vector;
   }
@@ -132,6 +133,8 @@ class Dense final : public Operator {
     Filters filters{host::transpose(weights_.constant.value(), {1, 0}), 1, given_scales(weights_, 1),
                     addend_.biases};
     if (!is_transposed_) filters.input_means = lowering.channel_means(tensors[0], rows.image.shape[1]);
+    filters.has_wide_residual =
+        addend_.has_matrix(layer) && lowering.module.has_fractions(layer.operands.back().view);
     QuantizedFilters quantized = quantize_filters(filters, lowering.architecture, input.format.scale(),
                                                   result.requantizer, addend_.step(layer));
     lowering.count_macs(result.view.size() * rows.image.shape[1]);
@@ -205,8 +208,10 @@ class Product final : public Operator {
         transposes_{node.integer("transA", 0) != 0, node.integer("transB", 0) != 0},
         addend_(graph, node) {
     require(alpha_ > 0, "alpha is {}, but must be positive when A and B are both computed", alpha_);
-    if (!addend_.matrix.empty()) tensors.push_back(addend_.matrix);
+    has_tensor_addend = !addend_.matrix.empty();
+    if (has_tensor_addend) tensors.push_back(addend_.matrix);
     takes_activation = multiplies_tensors = true;
+    symmetric = {node.inputs[0], node.inputs[1]};
     can_return_sums = addend_.is_vector;
   }
 

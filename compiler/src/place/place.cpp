@@ -35,6 +35,8 @@ struct Downstream {
 constexpr float kLeastMask = 9999;
 
 bool adds(const Node& node) { return node.op == "Add" || node.op == "Sub" || node.op == "Sum"; }
+bool attends(const Node& node) { return node.op == "ScaledAttention"; }
+bool masks(const Node& node, const std::string& name) { return attends(node) && input_at(node, 3) == name; }
 bool is_integer_product(const Node& node) { return node.op == "ConvInteger" || node.op == "MatMulInteger"; }
 
 class Placer {
@@ -137,6 +139,8 @@ class Placer {
   std::string unsupported(const Node& node) const {
     const Rule* rule = find_rule(node.op);
     if (rule == nullptr) return "the accelerator has no such operator";
+    if (rule->role == Role::Row && architecture_.format != NumberFormat::Int8)
+      return "only an int8 core has it";
     Names values = computed_inputs(graph_, node);
     if (values.empty()) return "its inputs are constant";
     if (!outgrows_elements(node)) values.insert(values.end(), node.outputs.begin(), node.outputs.end());
@@ -144,6 +148,7 @@ class Placer {
       if (name.empty()) continue;
       if (std::string reason = unsupported(graph_.values.at(name), node); !reason.empty()) return reason;
     }
+    if (attends(node)) return cannot_attend(graph_, node, architecture_);
     return rule->unsupported != nullptr ? rule->unsupported(graph_, node) : "";
   }
 
@@ -163,6 +168,11 @@ class Placer {
                                     (next.feeds_softmax && has_role(graph_.nodes[reader], Role::Address));
         if (!next.host_reason.empty()) {
           downstream.feeds_host |= !next.finishes_output;
+        } else if (masks(graph_.nodes[reader], name)) {
+          downstream.feeds_host = downstream.feeds_softmax = true;
+        } else if (next.feeds_softmax && adds(graph_.nodes[reader])) {
+          // It may be a mask, which only the host can hold.
+          downstream.feeds_host = true;
         } else if (role_of(graph_.nodes[reader]) == Role::Array) {
           downstream.feeds_array = true;
         } else {
@@ -174,7 +184,7 @@ class Placer {
     downstream.host_reason = unsupported(node);
     const Rule* rule = find_rule(node.op);
     if (rule == nullptr) return;
-    if (rule->role == Role::Array && !downstream.host_reason.empty()) {
+    if (rule->role == Role::Array && !attends(node) && !downstream.host_reason.empty()) {
       fail("{}: {}: the accelerator cannot run it, because {}, and such work never falls back to the host",
            graph_.source, host::describe(node), downstream.host_reason);
     }
@@ -201,6 +211,7 @@ class Placer {
     if (const Tensor* constant = module_.contents(name))
       return std::ranges::any_of(constant->values<float>(),
                                  [](float real) { return std::abs(real) >= kLeastMask; });
+    if (made_.at(name).origin == Origin::Host) return true;
     return made_.at(name).origin == Origin::Input &&
            std::ranges::all_of(uses_.readers(name),
                                [&](size_t reader) { return adds(graph_.nodes[reader]); });
@@ -220,6 +231,15 @@ class Placer {
     if (role == Role::Address) return sources.accelerator ? "" : kFollows;
     if (remedies_.pins_the_rest) return "";
     if (adds_mask(node, downstream)) return "it adds a mask, which would leave the scores no precision";
+    if (role == Role::Row) {
+      // Scores from the host may have been masked.
+      if (sources.host && node.op == "Softmax") return kFollows;
+      if (downstream.feeds_array) return "";
+      // A model that rounds its probabilities has given the smallest up itself.
+      if (node.op == "Softmax" && !is_given(node.outputs[0]))
+        return "only the host reads its result, and keeps the smallest probabilities apart";
+      return sources.accelerator ? "" : kPrecedes;
+    }
     if (sources.host) {
       return downstream.feeds_array && (sources.accelerator || role == Role::Window) ? "" : kFollows;
     }
@@ -236,7 +256,7 @@ class Placer {
       const Made& made = made_.at(name);
       sources.host |= made.origin == Origin::Host;
       sources.accelerator |= made.origin == Origin::Accelerator;
-      sources.turn = std::max(sources.turn, made.turn);
+      sources.turn = std::max(sources.turn, masks(node, name) ? made.turn.on(Processor::Host) : made.turn);
     }
     return sources;
   }

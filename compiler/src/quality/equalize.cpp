@@ -5,6 +5,7 @@
 #include <set>
 
 #include "operators/operator.h"
+#include "quality/channel_maps.h"
 #include "simplify/passes.h"
 
 namespace systile::quality {
@@ -15,17 +16,6 @@ namespace {
 constexpr double kQuietShare = 1.0 / 16;
 /// New nodes are worth adding where channels differ by this factor.
 constexpr double kLeastImbalance = 8;
-
-/// A Conv, or a Gemm whose channels are on axis 1, with float weights of its own.
-bool is_plain_product(const Graph& graph, const Node& node) {
-  if ((node.op != "Conv" && node.op != "Gemm") || node.integer("transA", 0) != 0) return false;
-  if (ir::computed_inputs(graph, node) != Names{node.inputs[0]}) return false;
-  const std::string& bias = input_at(node, 2);
-  const Value& output = graph.values.at(node.outputs[0]);
-  return output.type == DType::Float32 && element_count(output.shape) > 0 &&
-         !graph.values.at(node.inputs[1]).quantization &&
-         (bias.empty() || graph.values.at(bias).shape == Shape{output.shape[1]});
-}
 
 /// Whether scaling a channel of its input by a positive number scales that channel of its output.
 bool commutes_with_scale(const Graph& graph, const Node& node) {
@@ -59,12 +49,6 @@ void for_each_weight(const Node& node, const Shape& shape, std::span<Weight> wei
 struct Link {
   Names values;
   std::vector<size_t> readers;
-};
-
-/// value = scale * equalised + shift
-struct ChannelMap {
-  std::vector<double> scales;
-  std::vector<double> shifts;
 };
 
 class Equalizer {
@@ -290,6 +274,16 @@ class Equalizer {
 };
 
 }  // namespace
+
+bool is_plain_product(const Graph& graph, const Node& node) {
+  if ((node.op != "Conv" && node.op != "Gemm") || node.integer("transA", 0) != 0) return false;
+  if (ir::computed_inputs(graph, node) != Names{node.inputs[0]}) return false;
+  const std::string& bias = input_at(node, 2);
+  const Value& output = graph.values.at(node.outputs[0]);
+  return output.type == DType::Float32 && element_count(output.shape) > 0 &&
+         !graph.values.at(node.inputs[1]).quantization &&
+         (bias.empty() || graph.values.at(bias).shape == Shape{output.shape[1]});
+}
 
 std::optional<Equalized> equalize_channels(const Graph& graph, const Ranges& ranges) {
   return Equalizer(graph, ranges).run();

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "formats/passes.h"
+#include "operators/operator.h"
 #include "quality/equalize.h"
 #include "quality/outliers.h"
-#include "quality/repair.h"
+#include "quality/smooth.h"
+#include "quality/widen.h"
 
 namespace systile::quality {
 namespace {
@@ -27,6 +30,10 @@ constexpr double kLeastClippingGainDb = 1;
 constexpr double kAmpleMarginDb = 15;
 /// It must also leave unseen data well short of the runner's refusal.
 constexpr double kLeastClippingDb = 26;
+/// Before cheaper remedies have been tried, only this gain moves a node to the host.
+constexpr double kLeastHostGainDb = 6;
+/// A transformer this far above the floor is not worth many more cycles.
+constexpr double kSafeMarginDb = 1;
 /// What is left of the headroom of 16 bits, where their precision is needed more.
 constexpr float kTightHeadroom = 1.25;
 
@@ -118,6 +125,28 @@ void refuse_empty_ranges(const Graph& graph, const Ranges& ranges, const Program
   }
 }
 
+bool is_transformer(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op == "ScaledAttention" || (ir::has_role(node, ir::Role::Row) && node.op != "Softmax");
+  });
+}
+
+/// The normalisations that no product follows. The host can take those without another launch, and then keeps
+/// channels whose gains are nearly zero.
+std::optional<Remedies> with_last_rows_on_host(const Graph& graph, Remedies remedies) {
+  const size_t before = remedies.on_host.size();
+  std::unordered_set<std::string> feeds_product;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto feeds = [&](const std::string& name) { return feeds_product.contains(name); };
+    if (ir::has_role(*node, ir::Role::Array) || std::ranges::any_of(node->outputs, feeds)) {
+      feeds_product.insert(node->inputs.begin(), node->inputs.end());
+    } else if (ir::has_role(*node, ir::Role::Row) && node->op != "Softmax") {
+      remedies.on_host.try_emplace(node->name, "its channels are too unlike to share a scale");
+    }
+  }
+  return remedies.on_host.size() > before ? std::optional(std::move(remedies)) : std::nullopt;
+}
+
 /// Ranges for one form of the graph, and how well they do.
 struct Attempt {
   Quantized quantized;
@@ -134,7 +163,9 @@ Attempt attempt(Graph graph, Ranges ranges, Remedies remedies, const Check& chec
     return check.measure(program, how);
   };
   Measurement measured = measure(ranges, {});
-  const bool tries_clipping = options.clip && measured.worst_db() < floor_db + kAmpleMarginDb;
+  // A transformer's outliers carry its meaning.
+  const bool tries_clipping =
+      options.clip && !is_transformer(graph) && measured.worst_db() < floor_db + kAmpleMarginDb;
   if (auto clipped = tries_clipping ? clip_rare_extremes(graph, check.samples(), ranges) : std::nullopt) {
     const double to_reach = std::max(measured.worst_db() + kLeastClippingGainDb, floor_db);
     Measurement other = measure(*clipped, {.give_up_below_db = to_reach, .measures_clipping = true});
@@ -169,15 +200,33 @@ Quantized reach_floor(const Graph& graph, const SampleStream& samples, const Com
     if (options.warn) options.warn(describe_outliers(graph.source, wild));
     return reach_floor(graph, without(samples, wild), options, floor_db, false);
   }
-  if (auto equalized = falls_short() ? equalize_channels(graph, ranges) : std::nullopt) {
-    Ranges own = calibrate(equalized->graph, samples, calibration_options(samples, options)).ranges;
-    Attempt other = attempt(std::move(equalized->graph), std::move(own), std::move(equalized->remedies),
-                            check, options, floor_db);
-    if (other.measured.worst_db() > measured.worst_db()) best = std::move(other);
+  const bool is_int8 = options.architecture.format == NumberFormat::Int8;
+  // A transformer's noise varies more from sample to sample, so it takes the cheap remedies sooner.
+  const double aim_db = floor_db + (is_int8 && is_transformer(graph) ? kSearchMarginDb : 0);
+  if (auto tail = is_int8 && falls_short() ? with_last_rows_on_host(graph, result.remedies) : std::nullopt) {
+    Attempt other = attempt(graph, ranges, std::move(*tail), check, options, floor_db);
+    if (other.measured.worst_db() > measured.worst_db() + kLeastHostGainDb) best = std::move(other);
   }
-  if (falls_short() && options.architecture.format == NumberFormat::Int16 && options.headroom == 1) {
-    Attempt other = attempt(result.graph, tightened(result.ranges), {result.remedies.on_host, true}, check,
-                            options, floor_db);
+  const auto try_form = [&](std::optional<Equalized> form) {
+    if (!form) return;
+    form->remedies.wide_inputs.insert(result.remedies.wide_inputs.begin(), result.remedies.wide_inputs.end());
+    form->remedies.on_host.insert(result.remedies.on_host.begin(), result.remedies.on_host.end());
+    Ranges own = calibrate(form->graph, samples, calibration_options(samples, options)).ranges;
+    Attempt other =
+        attempt(std::move(form->graph), std::move(own), std::move(form->remedies), check, options, floor_db);
+    if (other.measured.worst_db() > measured.worst_db()) best = std::move(other);
+  };
+  if (aim_db > floor_db && measured.worst_db() < aim_db) try_form(smooth_channels(graph, ranges));
+  if (falls_short()) try_form(equalize_channels(result.graph, result.ranges));
+  if (is_int8 && measured.worst_db() < aim_db) {
+    const double safe_db = floor_db + (aim_db > floor_db ? kSafeMarginDb : kSearchMarginDb);
+    measured = widen_products({result.graph, result.ranges, check, options, floor_db}, safe_db, measured,
+                              result.remedies);
+  }
+  if (falls_short() && !is_int8 && options.headroom == 1) {
+    Attempt other =
+        attempt(result.graph, tightened(result.ranges),
+                {.on_host = result.remedies.on_host, .whole_sums = true}, check, options, floor_db);
     if (other.measured.worst_db() >= floor_db) best = std::move(other);
   }
   if (falls_short())

@@ -28,8 +28,6 @@ constexpr double kMostReturns = 64;
 /// A probe runs the noisiest samples.
 constexpr double kProbeWork = 2e9;
 constexpr double kMostProbeSamples = 8;
-/// A search that stopped right at the floor would fit these samples, and fall below it on others.
-constexpr double kSearchMarginDb = 3;
 /// A group that is this far above the floor is not worth dividing.
 constexpr double kHarmlessMarginDb = 10;
 
@@ -125,7 +123,7 @@ class Repairer {
   }
 
   void probe(Group& group) {
-    Remedies alone{{}, true, true};
+    Remedies alone{{}, remedies_.wide_inputs, remedies_.wide_weights, true, true};
     for (const Node& node : task_.graph.nodes) {
       if (!only_addresses(node)) alone.on_host[node.name] = "it is not on trial";
     }

@@ -7,6 +7,9 @@
 
 namespace systile::quality {
 
+/// A search that stopped right at the floor would fit these samples, and fall below it on others.
+inline constexpr double kSearchMarginDb = 3;
+
 struct RepairTask {
   const Graph& graph;
   const Ranges& ranges;

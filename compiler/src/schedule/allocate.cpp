@@ -130,7 +130,7 @@ class Allocator {
     const kernels::Placement& placement = schedule_.placements[view.buffer];
     if (placement.space != Space::Chip || placement.offset == kUnplaced) return {};
     if (rolls_[view.buffer]) return Interval::sized(placement.offset, sizes_[view.buffer]);
-    return {placement.offset + view.offset, placement.offset + view.end()};
+    return {placement.offset + view.offset, placement.offset + view.end() + view.plane};
   }
 
   Interval read_interval(const ImageView& view, int64_t position) const {
@@ -220,7 +220,10 @@ class Allocator {
     const std::vector<int64_t> steps = steps_using(group);
     const kernels::Placement before = schedule_.placements[group[0]];
     const auto move = [&](kernels::Placement placement) {
-      for (const int32_t buffer : group) schedule_.placements[buffer] = placement;
+      for (const int32_t buffer : group) {
+        placement.plane = rolls_[buffer] && dataflow_.buffers[buffer].planes == 2 ? sizes_[buffer] / 2 : 0;
+        schedule_.placements[buffer] = placement;
+      }
     };
     move({Space::Chip});
     for (const int64_t step : steps) update_wanted(step);

@@ -13,14 +13,10 @@ using kernels::Space;
 /// Calls `visit` with each buffer's number in the operation, the output's last.
 template <typename Op, typename Visit>
 void for_each_buffer(Op& operation, Visit visit) {
-  std::visit([&](auto& op) { visit(op.input.buffer); }, operation);
   if (auto* matrix = std::get_if<kernels::MatrixOp>(&operation)) {
-    if (matrix->residual) visit(matrix->residual->view.buffer);
     if (auto* weights = std::get_if<kernels::ComputedWeights>(&matrix->weights)) visit(weights->buffer);
   }
-  auto* vector = std::get_if<kernels::VectorOp>(&operation);
-  if (vector != nullptr && vector->second) visit(vector->second->view.buffer);
-  std::visit([&](auto& op) { visit(op.output.buffer); }, operation);
+  kernels::for_each_view(operation, [&](auto& view) { visit(view.buffer); });
 }
 
 void append(Dataflow& dataflow, const Operation& operation) {
@@ -42,6 +38,7 @@ Dataflow dataflow_of(const Network& network, const Architecture& architecture) {
     if (!buffer.constant.empty()) dataflow.buffers.back().space = Space::Constants;
     if (buffer.persists) keep_in_dram(dataflow.buffers.back());
     dataflow.buffers.back().persists = buffer.persists;
+    dataflow.buffers.back().planes = buffer.plane != 0 ? 2 : 1;
   }
   std::vector<int64_t> ends;
   const auto bind = [&](const std::vector<BufferBinding>& bindings) {
@@ -86,6 +83,7 @@ Excerpt::Excerpt(const Dataflow& whole, Interval positions, std::span<const kern
       const Buffer& original = whole.buffers[buffer];
       const Space space = original.is_within(positions) ? Space::Chip : placements[buffer].space;
       Buffer& added = dataflow_.buffers.emplace_back(Buffer{original.elements});
+      added.planes = original.planes;
       if (space != Space::Chip) added.space = space;
       if (original.uses.front() < positions.begin) added.uses.push_back(0);
       if (original.uses.back() >= positions.end) live_out.push_back(number->second);
@@ -137,12 +135,16 @@ const kernels::ComputedWeights* computed_weights(const Operation& operation) {
 }
 
 std::span<const int16_t> table_of(const Operation& operation) {
-  if (const auto* matrix = std::get_if<kernels::MatrixOp>(&operation)) return matrix->epilogue.table;
-  if (const auto* vector = std::get_if<kernels::VectorOp>(&operation)) return vector->epilogue.table;
+  const auto entries = [](const kernels::Epilogue& epilogue) -> std::span<const int16_t> {
+    return epilogue.wide && epilogue.table.empty() ? epilogue.wide->table : epilogue.table;
+  };
+  if (const auto* matrix = std::get_if<kernels::MatrixOp>(&operation)) return entries(matrix->epilogue);
+  if (const auto* vector = std::get_if<kernels::VectorOp>(&operation)) return entries(vector->epilogue);
   return {};
 }
 
 std::vector<size_t> pointwise_operands(const Operation& operation) {
+  if (std::holds_alternative<kernels::AttentionOp>(operation)) return {};
   const std::vector<ImageView> views = kernels::inputs_of(operation);
   const auto* vector = std::get_if<kernels::VectorOp>(&operation);
   const bool is_pointwise = vector != nullptr && vector->geometry == kernels::Geometry{};

@@ -16,6 +16,8 @@ struct Buffer {
   int64_t writers = 0;
   /// As in NetworkBuffer.
   bool persists = false;
+  /// Two if it is wide. `elements` counts both.
+  int64_t planes = 1;
 
   bool is_within(Interval positions) const {
     return !space && uses.front() >= positions.begin && uses.back() < positions.end;

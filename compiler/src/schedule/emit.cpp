@@ -11,9 +11,10 @@ namespace {
 constexpr int64_t kSampledTasks = 1024;
 constexpr int64_t kSampledStrips = 12;
 
-void copy_halo(int32_t buffer, Interval halo, const kernels::TilingContext& context,
+void copy_halo(const kernels::ImageView& output, Interval halo, const kernels::TilingContext& context,
                kernels::Emitter& emitter) {
   const Architecture& architecture = context.architecture;
+  const int32_t buffer = output.buffer;
   kernels::VectorOp copy;
   copy.epilogue.low = static_cast<int32_t>(architecture.element_min());
   copy.epilogue.high = static_cast<int32_t>(architecture.element_max());
@@ -21,7 +22,11 @@ void copy_halo(int32_t buffer, Interval halo, const kernels::TilingContext& cont
            {buffer, halo.begin, {halo.size()}, {1}}, {buffer, 0, {halo.size()}, {1}}, architecture.columns)) {
     copy.input = pair.input;
     copy.output = pair.output;
-    emitter.emit(copy, {isa::kMaxCount, architecture.columns}, context);
+    for (int64_t plane = 0; plane < output.planes(); ++plane) {
+      emitter.emit(copy, {isa::kMaxCount, architecture.columns}, context);
+      copy.input.offset += context.placements[buffer].plane;
+      copy.output.offset += context.placements[buffer].plane;
+    }
   }
 }
 
@@ -57,8 +62,8 @@ void emit(const Dataflow& dataflow, const Schedule& schedule, const Step& step, 
   for (const Task& task : step.chain->tasks) {
     const int64_t position = step.positions.begin + task.member;
     if (!task.halo.empty())
-      copy_halo(kernels::output_of(dataflow.at(position)).buffer, task.halo,
-                schedule.context(dataflow, position), emitter);
+      copy_halo(kernels::output_of(dataflow.at(position)), task.halo, schedule.context(dataflow, position),
+                emitter);
     members[task.member].emit_next(task.shifts);
     if (!emitted(position)) return;
   }

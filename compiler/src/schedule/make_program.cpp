@@ -70,7 +70,8 @@ class ProgramMaker {
       const size_t position = layer_at_.size();
       layer_at_.push_back(index);
       if (!has_product) stats.tile = describe(operation, schedule_.tilings[position]);
-      has_product |= std::holds_alternative<kernels::MatrixOp>(operation);
+      has_product |= std::holds_alternative<kernels::MatrixOp>(operation) ||
+                     std::holds_alternative<kernels::AttentionOp>(operation);
       stats.chip_bytes =
           std::max(stats.chip_bytes, schedule_.chip_elements[position] * architecture_.element_bytes());
     }

@@ -156,7 +156,11 @@ class Roller {
 void roll_buffers(std::span<const int32_t> members, const Excerpt& excerpt, const ChainTiles& tiles,
                   int64_t room, Chain& chain) {
   const auto buffer_of = [&](int32_t member) { return tiles[member][0].output.buffer; };
-  const auto whole = [&](int32_t member) { return excerpt.dataflow().buffers[buffer_of(member)].elements; };
+  // Sizes are those of one plane, since the second follows the first.
+  const auto planes = [&](int32_t member) { return excerpt.dataflow().buffers[buffer_of(member)].planes; };
+  const auto whole = [&](int32_t member) {
+    return excerpt.dataflow().buffers[buffer_of(member)].elements / planes(member);
+  };
   std::vector<Roller> rollers;
   std::vector<std::vector<Fit>> options;
   std::vector<Fit> chosen;
@@ -164,7 +168,7 @@ void roll_buffers(std::span<const int32_t> members, const Excerpt& excerpt, cons
   for (const int32_t member : members) {
     const Roller& roller = rollers.emplace_back(buffer_of(member), tiles, chain);
     const Fit least = chosen.emplace_back(roller.fit(0, whole(member)));
-    spare -= least.size;
+    spare -= least.size * planes(member);
     options.push_back({least});
     for (size_t index = 0; index < kGrowths.size() && options.back().back().copied > 0; ++index)
       options.back().push_back(
@@ -175,7 +179,7 @@ void roll_buffers(std::span<const int32_t> members, const Excerpt& excerpt, cons
     std::tuple<double, size_t, Fit> best{kLeastSaving, members.size(), {}};
     for (size_t index = 0; index < members.size(); ++index) {
       for (const Fit& fit : options[index]) {
-        const int64_t growth = fit.size - chosen[index].size;
+        const int64_t growth = (fit.size - chosen[index].size) * planes(members[index]);
         const double saving = static_cast<double>(chosen[index].copied - fit.copied) /
                               static_cast<double>(std::max<int64_t>(growth, 1));
         if (growth > 0 && growth <= spare && saving > std::get<0>(best)) best = {saving, index, fit};
@@ -183,11 +187,11 @@ void roll_buffers(std::span<const int32_t> members, const Excerpt& excerpt, cons
     }
     const auto& [saving, index, fit] = best;
     if (index == members.size()) break;
-    spare -= fit.size - std::exchange(chosen[index], fit).size;
+    spare -= (fit.size - std::exchange(chosen[index], fit).size) * planes(members[index]);
   }
   for (size_t index = 0; index < members.size(); ++index) {
     if (chosen[index].size == whole(members[index])) continue;
-    chain.members[members[index]].rolling_elements = chosen[index].size;
+    chain.members[members[index]].rolling_elements = chosen[index].size * planes(members[index]);
     rollers[index].apply(chosen[index].size, chain);
   }
 }

@@ -28,7 +28,7 @@ std::map<int32_t, Interval> footprints(const kernels::Operation& operation,
   std::map<int32_t, Interval> touched;
   for (const kernels::ImageView& view : views) {
     Interval& all = touched.try_emplace(view.buffer, Interval{view.offset, view.end()}).first->second;
-    all = {std::min(all.begin, view.offset), std::max(all.end, view.end())};
+    all = {std::min(all.begin, view.offset), std::max(all.end, view.end() + view.plane)};
   }
   return touched;
 }

@@ -55,8 +55,8 @@ std::optional<Summary> summarize(const kernels::Operation& operation, int64_t st
                  tiles.weight_rows(),
                  tiles.table_cycles(),
                  ceil_div(tiles.size(), tiles.channel_tiles()),
-                 first.input ? first.input->end() - first.input->offset : 0,
-                 first.output.end() - first.output.offset,
+                 first.input ? (first.input->end() - first.input->offset) * first.input->planes() : 0,
+                 (first.output.end() - first.output.offset) * first.output.planes(),
                  tiles.size()};
 }
 
@@ -102,9 +102,11 @@ class Proposer {
   }
 
  private:
-  /// A chain orders only reads after writes, and state is overwritten after it is read.
+  /// A chain orders only reads after writes, and state is overwritten after it is read. Attention keeps both
+  /// engines busy by itself.
   bool may_join_chain(int64_t position) const {
     return dataflow_.operations[position] != nullptr &&
+           !std::holds_alternative<kernels::AttentionOp>(dataflow_.at(position)) &&
            !dataflow_.buffers[kernels::output_of(dataflow_.at(position)).buffer].persists;
   }
 
@@ -128,9 +130,9 @@ class Proposer {
         const schedule::Buffer& buffer = dataflow_.buffers[view.buffer];
         if (buffer.is_within(positions) && buffer.writers == 1) continue;
         if (baseline_.schedule.placements[view.buffer].space != Space::Chip) {
-          traffic.dram_cycles +=
-              static_cast<double>(std::min(view.size(), buffer.elements) * architecture_.element_bytes()) /
-              bandwidth;
+          traffic.dram_cycles += static_cast<double>(std::min(view.size() * view.planes(), buffer.elements) *
+                                                     architecture_.element_bytes()) /
+                                 bandwidth;
         } else if (on_chip.insert(view.buffer).second) {
           traffic.chip_elements = std::max(traffic.chip_elements, buffer.elements);
         }

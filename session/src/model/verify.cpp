@@ -111,12 +111,16 @@ Verification verify(Model& model, const Samples& samples, const SessionOptions& 
     job.options.calibration_stream = samples.stream();
   }
   job.options.expose_layers = true;
-  const Program program = job.compile().program;
+  const Compilation compilation = job.compile();
+  const Program& program = compilation.program;
   const std::unique_ptr<Device> device =
       open_device(options.device, program.architecture, {.notice = options.notice});
   const std::map<std::string, Deviation> deviations =
       compare(*job.graph, samples, program, *device, options.progress);
   Verification verification{layers_of(*job.graph, deviations), quality_of(*job.graph, deviations)};
+  for (LayerError& layer : verification.layers) {
+    if (compilation.formats.contains(layer.value)) layer.format = compilation.formats.at(layer.value);
+  }
   require(!verification.layers.empty(), "{}: computes nothing, so there is nothing to verify",
           job.graph->source);
   return verification;

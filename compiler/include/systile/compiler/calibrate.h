@@ -14,6 +14,7 @@ struct ChannelStatistics {
   float min = 0;
   float max = 0;
   float mean = 0;
+  float variance = 0;
 };
 
 struct Range {

@@ -65,6 +65,8 @@ struct CompileOptions {
 struct Compilation {
   Program program;
   TuningReport tuning;
+  /// The type in which the accelerator holds each value that it computes.
+  std::map<std::string, DType> formats{};
 };
 
 /// The same model, options and tune cache give the same program. Throws Error, naming the file and the node.

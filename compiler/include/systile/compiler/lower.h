@@ -10,12 +10,18 @@
 #include <systile/compiler/ir_log.h>
 #include <systile/compiler/network.h>
 
+#include <set>
+
 namespace systile {
 
 /// What buys accuracy with time.
 struct Remedies {
   /// Nodes that run in float, by name, each with its reason.
   std::map<std::string, std::string> on_host{};
+  /// In int8: the nodes that read 16 bits of their first operand, and the attentions whose weights have as
+  /// many, by their nodes' names.
+  std::set<std::string> wide_inputs{};
+  std::set<std::string> wide_weights{};
   /// Every product that can returns its sums whole, and not only where that is cheap.
   bool whole_sums = false;
   /// The other nodes run on the accelerator if they can, even where the host would suit better.

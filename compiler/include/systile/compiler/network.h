@@ -20,6 +20,8 @@ struct NetworkBuffer {
   std::vector<int16_t> constant;
   /// It holds state, so it has a place of its own in DRAM, and may be read before it is written.
   bool persists = false;
+  /// If it is wide, where the second half of its elements begins.
+  int64_t plane = 0;
 };
 
 /// One node of the model with all that was fused into it.
@@ -64,6 +66,8 @@ struct Network {
   /// Those of the bindings.
   std::vector<RangeCheck> range_checks;
   std::vector<NetworkState> states{};
+  /// As in Compilation.
+  std::map<std::string, DType> formats{};
 };
 
 }  // namespace systile

@@ -18,6 +18,8 @@ struct LayerError {
   /// Decibels lost since the noisiest measured value that feeds it; none if there is none with any noise.
   std::optional<double> loss_db;
   double largest = 0;
+  /// On the accelerator; float32 on the host.
+  DType format = DType::Float32;
 };
 
 struct Verification {

@@ -1,0 +1,90 @@
+#include "quality/channel_maps.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace systile::quality {
+namespace {
+
+/// The powers of a channel's spread, and of its weights' size, that make its scale. With all of the spread,
+/// every channel's extreme would lie at the end of the range, and other data beyond it.
+constexpr std::array<std::pair<double, double>, 6> kPowers{
+    {{0, 0}, {0.25, 0}, {0.25, 0.25}, {0.5, 0}, {0.5, 0.5}, {0.75, 0.25}}};
+
+/// A channel that the samples hardly woke may wake on other data, so none counts as far below the usual.
+std::vector<double> raised(std::vector<double> values) {
+  std::vector<double> sorted = values;
+  std::ranges::nth_element(sorted, sorted.begin() + std::ssize(sorted) / 2);
+  const double least = std::max({sorted[sorted.size() / 2] / 2, std::ranges::max(values) / 4096, 1e-20});
+  for (double& value : values) value = std::max(value, least);
+  return values;
+}
+
+}  // namespace
+
+MapChooser::MapChooser(std::vector<const Tensor*> weights)
+    : weights_(std::move(weights)), squares_(weights_.front()->shape()[0]) {
+  for (const Tensor* matrix : weights_) {
+    const int64_t width = matrix->shape()[1];
+    for (size_t channel = 0; channel < squares_.size(); ++channel) {
+      for (const float weight : matrix->values<float>().subspan(channel * width, width))
+        squares_[channel] += weight * weight;
+    }
+  }
+}
+
+double MapChooser::noise(std::span<const ChannelStatistics> channels, const ChannelMap& map) const {
+  double low = 0;
+  double high = 0;
+  double weight_squares = 0;
+  double variance = 0;
+  for (size_t c = 0; c < channels.size(); ++c) {
+    const double scale = map.scales[c];
+    low = std::min(low, (channels[c].min - map.shifts[c]) / scale);
+    high = std::max(high, (channels[c].max - map.shifts[c]) / scale);
+    weight_squares += squares_[c] * scale * scale;
+    variance += channels[c].variance / (scale * scale);
+  }
+  double total = std::pow((high - low) / 2, 2) * weight_squares;
+  for (const Tensor* matrix : weights_) {
+    std::vector<float> largest(matrix->shape()[1]);
+    const float* weight = matrix->values<float>().data();
+    for (const double scale : map.scales) {
+      const auto factor = static_cast<float>(scale);
+      for (float& most : largest) most = std::max(most, std::abs(*weight++) * factor);
+    }
+    for (const double most : largest) total += most * most * variance;
+  }
+  return total;
+}
+
+double MapChooser::noise_without_map(std::span<const ChannelStatistics> channels) const {
+  return noise(channels, {std::vector(channels.size(), 1.0), std::vector(channels.size(), 0.0)});
+}
+
+RatedMap MapChooser::best(std::span<const ChannelStatistics> channels, bool may_shift, int64_t period,
+                          int64_t sharing) const {
+  ChannelMap map{std::vector<double>(channels.size()), {}};
+  std::vector<double> spreads;
+  std::vector<double> sizes(channels.size());
+  for (int64_t c = 0; const ChannelStatistics& channel : channels) {
+    const double shift = map.shifts.emplace_back(may_shift ? (double{channel.min} + channel.max) / 2 : 0);
+    spreads.push_back(std::max(channel.max - shift, shift - channel.min));
+    const int64_t first = c / (period * sharing) * period * sharing + c % period;
+    for (int64_t sharer = 0; sharer < sharing; ++sharer) sizes[c] += squares_[first + sharer * period];
+    sizes[c] = std::sqrt(sizes[c]);
+    ++c;
+  }
+  spreads = raised(std::move(spreads));
+  sizes = raised(std::move(sizes));
+  std::optional<RatedMap> best;
+  for (const auto& [of_spread, of_size] : kPowers) {
+    for (size_t c = 0; c < spreads.size(); ++c)
+      map.scales[c] = std::pow(spreads[c], of_spread) / std::pow(sizes[c], of_size);
+    if (const double found = noise(channels, map); !best || found < best->noise) best = {map, found};
+  }
+  return best.value();
+}
+
+}  // namespace systile::quality
