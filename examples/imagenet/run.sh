@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Exports ResNet-18 and ResNet-50 into build/examples/, and classifies photographs with each. It installs and builds
-# what it needs. Arguments go to classify.py, as in: --device ref
+# Exports two ResNets and a vision transformer into build/examples/, and classifies photographs with each. It installs
+# and builds what it needs. MODELS names others of timm's. Arguments go to classify.py, as in: --device ref
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 source scripts/dependencies.sh
@@ -15,9 +15,9 @@ if command -v micromamba >/dev/null; then
 else
   environment=$(python_environment torch torchvision timm onnx scikit-image)
 fi
-for network in resnet18 resnet50; do
-  folder=build/examples/$network
-  say "timm/$network.a1_in1k"
-  [[ -e $folder/options.txt ]] || "$environment/bin/python" examples/imagenet/export.py "timm/$network.a1_in1k" "$folder"
+for model in ${MODELS:-resnet18.a1_in1k resnet50.a1_in1k vit_small_patch16_224.augreg_in21k_ft_in1k}; do
+  folder=build/examples/${model%%.*}
+  say "timm/$model"
+  [[ -e $folder/options.txt ]] || "$environment/bin/python" examples/imagenet/export.py "timm/$model" "$folder"
   "$environment/bin/python" examples/imagenet/classify.py "$folder" "$@"
 done
