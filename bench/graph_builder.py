@@ -36,6 +36,14 @@ class Net:
         self._nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name
 
+    def split(self, x: str, axis: int, sizes: list[int]) -> list[str]:
+        name = f"split{len(self._nodes)}"
+        parts = [f"{name}_{index}" for index in range(len(sizes))]
+        self._nodes.append(
+            helper.make_node("Split", [x, self.constant(sizes, np.int64)], parts, name, axis=axis)
+        )
+        return parts
+
     def pointwise(self, op: str, x: Value, *others: str, **attributes: object) -> Value:
         return Value(self.node(op, [x.name, *others], **attributes), x.channels, x.size)
 

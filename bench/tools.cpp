@@ -1,10 +1,13 @@
-// Times the compiler's check, `ref` and the host's conversions on one float model, and prints JSON.
+// Times the compiler's check and the host's conversions on one float model, and prints JSON.
 //   tools_bench MODEL ARCHITECTURE SAMPLE.npy
 
 #include <systile/compiler/compile.h>
 #include <systile/driver/bindings.h>
-#include <systile/driver/runner.h>
 #include <systile/host/tensor_io.h>
+#include <systile/isa/error.h>
+
+#include <chrono>
+#include <cmath>
 
 namespace systile::bench {
 namespace {
@@ -57,13 +60,10 @@ void run(const std::string& model, const Architecture& architecture, const Sampl
   driver::Rounding rounding;
   const double unchecked = converting(nullptr);
   const double checked = converting(&rounding);
-  const std::unique_ptr<Device> device = open_device("ref", architecture, {.ref = {.check_races = false}});
-  Runner runner(program, *device);
-  const double inference = least_seconds(20, [&] { runner.run(sample); });
   fmt::print(R"({{"compileSeconds": {}, "checkSeconds": {}, "conversionSeconds": {}, )"
-             R"("checkedConversionSeconds": {}, "refSeconds": {}}})"
+             R"("checkedConversionSeconds": {}}})"
              "\n",
-             compiled.seconds, compiled.check_seconds, unchecked, checked, inference);
+             compiled.seconds, compiled.check_seconds, unchecked, checked);
 }
 
 }  // namespace

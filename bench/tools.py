@@ -1,41 +1,13 @@
-"""Measures the speed of the compiler, the simulator and `ref`."""
+"""Measures the speed of the compiler and the simulator."""
 
-import time
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from commands import BIN, MEBIBYTE, report_of, systile, table, timed_systile
 from graph_builder import Net
 from models import Models
-from onnxruntime import quantization
 from PIL import Image
-
-
-class OneSample:
-    def __init__(self, data: Path) -> None:
-        self._samples = iter([{"input": np.load(data)}])
-
-    def get_next(self) -> object:
-        return next(self._samples, None)
-
-
-def onnx_runtime_seconds(model: Path, data: Path) -> float:
-    """The least of twenty runs of the model as ONNX Runtime's own quantiser leaves it."""
-    folded, quantised = model.with_suffix(".folded.onnx"), model.with_suffix(".int8.onnx")
-    quantization.quant_pre_process(str(model), str(folded), skip_symbolic_shape=True)
-    quantization.quantize_static(
-        folded, quantised, OneSample(data), per_channel=True, activation_type=quantization.QuantType.QUInt8
-    )
-    session = onnxruntime.InferenceSession(quantised)
-    inputs = {"input": np.load(data)}
-    times = []
-    for _ in range(20):
-        start = time.perf_counter()
-        session.run(None, inputs)
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def calibration_peak(count: int, scratch: Path) -> int:
@@ -62,7 +34,6 @@ def speeds_table(models: Models) -> str:
         rows.append([f"The simulator, {title} on `{arch}`", f"{round(rate, -3):,.0f} cycles a CPU second"])
 
     timed = report_of(BIN / "tools_bench", source, "kv260", data)
-    peer = onnx_runtime_seconds(source, data)
     cache = models.scratch / "warm.tsv"
     cold = timed_systile(
         "compile", source, "--arch", "kv260", "--calibrate", data, "-o", program, tune_cache=cache
@@ -71,13 +42,8 @@ def speeds_table(models: Models) -> str:
     check_share = timed["checkSeconds"] / (timed["compileSeconds"] - timed["checkSeconds"])
     peaks = [calibration_peak(count, models.scratch) for count in (500, 5000)]
     rows += [
-        ["`ref`, ResNet-50 on `kv260`, without race checks", f"{1e3 * timed['refSeconds']:.1f} ms"],
         [
-            f"ONNX Runtime {onnxruntime.__version__}, the same network in int8",
-            f"{1e3 * peer:.1f} ms; `ref` takes {timed['refSeconds'] / peer:.1f} times as long",
-        ],
-        [
-            "Converting its 224 × 224 input",
+            "Converting ResNet-50's 224 × 224 input",
             f"{1e3 * timed['conversionSeconds']:.2f} ms; checking its range adds "
             f"{timed['checkedConversionSeconds'] / timed['conversionSeconds'] - 1:.0%}",
         ],

@@ -4,7 +4,7 @@ set(systile_base_headers accuracy.h quantization.h ../isa/error.h ../isa/file.h 
 set(systile_isa_headers architecture.h device.h footprint.h image_options.h instructions.h program.h queue.h
     registers.h resources.h samples.h)
 set(systile_host_headers image.h tensor_io.h)
-set(systile_driver_headers boards.h devices.h runner.h selftest.h)
+set(systile_driver_headers boards.h devices.h host_times.h runner.h selftest.h)
 set(systile_kernels_headers conv_kernel.h descriptors.h floor_kernel.h kernel.h matmul_kernel.h operations.h queue.h
     status.h tensor_info.h tiling.h window.h)
 set(systile_compiler_headers compile.h cost_model.h import_options.h ir_log.h tune_cache.h tuner.h)

@@ -11,5 +11,6 @@ foreach(name IN ITEMS stb exif webpdemux webp zip)
   find_library(${variable} ${name} REQUIRED)
   target_link_libraries(systile_host PRIVATE "${${variable}}")
 endforeach()
-# Unless asked, GCC vectorises no loop whose length is unknown.
-target_compile_options(systile_host PRIVATE -ftree-vectorize)
+# Unless asked, GCC vectorises no loop whose length is unknown, nor one that might trap or set errno.
+target_compile_options(systile_host PRIVATE -ftree-vectorize -fno-trapping-math -fno-math-errno
+  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -83,4 +83,12 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
   if (failure) std::rethrow_exception(failure);
 }
 
+void parallel_stretches(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body) {
+  // Some ten microseconds.
+  constexpr int64_t kStretchCost = 1 << 16;
+  const int64_t length = std::max<int64_t>(kStretchCost / std::max<int64_t>(cost, 1), 1);
+  const int64_t stretches = std::max(count / length, std::min<int64_t>(count, 1));
+  parallel_for(stretches, [&](int64_t i) { body(i * length, i + 1 < stretches ? (i + 1) * length : count); });
+}
+
 }  // namespace systile

@@ -7,7 +7,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
+
+#include "storage.h"
 
 namespace systile {
 namespace {
@@ -120,29 +123,34 @@ std::string to_string(const Shape& shape) {
   return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
 }
 
-Tensor::Tensor(DType type, Shape shape)
+Tensor::Tensor(Unfilled /*tag*/, DType type, Shape shape)
     : type_(type),
       shape_(std::move(shape)),
-      storage_(std::make_shared<std::vector<std::byte>>(element_count(shape_) * size_of(type))) {}
+      size_in_bytes_(element_count(shape_) * size_of(type)),
+      storage_(allocate_storage(size_in_bytes_)) {}
+
+Tensor::Tensor(DType type, Shape shape) : Tensor(Unfilled(), type, std::move(shape)) {
+  std::memset(storage_.get(), 0, size_in_bytes_);
+}
 
 Tensor::Tensor(DType type, Shape shape, std::span<const std::byte> bytes)
-    : type_(type), shape_(std::move(shape)) {
-  const int64_t needed = element_count(shape_) * size_of(type);
-  if (std::ssize(bytes) != needed) {
-    fail("a {} tensor of shape {} needs {} bytes, but has {}", name_of(type), to_string(shape_), needed,
-         bytes.size());
+    : type_(type), shape_(std::move(shape)), size_in_bytes_(element_count(shape_) * size_of(type)) {
+  if (bytes.size() != size_in_bytes_) {
+    fail("a {} tensor of shape {} needs {} bytes, but has {}", name_of(type), to_string(shape_),
+         size_in_bytes_, bytes.size());
   }
-  storage_ = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
+  storage_ = allocate_storage(size_in_bytes_);
+  std::ranges::copy(bytes, storage_.get());
 }
 
 std::span<std::byte> Tensor::mutable_bytes() {
-  if (storage_.use_count() > 1) storage_ = std::make_shared<std::vector<std::byte>>(*storage_);
-  return *storage_;
+  if (storage_.use_count() > 1) *this = Tensor(type_, shape_, bytes());
+  return {storage_.get(), size_in_bytes_};
 }
 
 size_t Tensor::count_as(size_t width) const {
   ensure(static_cast<int64_t>(width) == size_of(type_), "a tensor was read as a type of another width");
-  return storage_->size() / width;
+  return size_in_bytes_ / width;
 }
 
 Tensor Tensor::reshaped(Shape shape) const {
@@ -156,7 +164,7 @@ Tensor Tensor::reshaped(Shape shape) const {
 
 Tensor Tensor::cast(DType type) const {
   if (type == type_) return *this;
-  Tensor result(type, shape_);
+  Tensor result = unfilled(type, shape_);
   with_element(type_, [&]<typename From>(From) {
     with_element(type, [&]<typename To>(To) {
       const auto from = values<From>();
@@ -169,7 +177,8 @@ Tensor Tensor::cast(DType type) const {
 
 bool Tensor::operator==(const Tensor& other) const {
   return type_ == other.type_ && shape_ == other.shape_ &&
-         (storage_ == other.storage_ || *storage_ == *other.storage_);
+         (storage_ == other.storage_ ||
+          std::memcmp(storage_.get(), other.storage_.get(), size_in_bytes_) == 0);
 }
 
 float half_to_float(uint16_t bits) {

@@ -22,7 +22,8 @@ void print_header(const std::string& path, const Program& program) {
   table.add({"architecture", describe(program.architecture)});
   const auto add = [&](const char* role, const std::vector<TensorSpec>& specs) {
     for (const TensorSpec& spec : specs) {
-      table.add({role, fmt::format("{}: {} {}", spec.name, name_of(spec.type), to_string(spec.shape))});
+      table.add({role, fmt::format("{}: {} {}{}", spec.name, name_of(spec.type), to_string(spec.shape),
+                                   spec.is_open() ? ", where -1 varies" : "")});
     }
   };
   add("input", program.inputs);

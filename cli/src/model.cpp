@@ -49,6 +49,10 @@ void ImageArguments::add_to(CLI::App& command) {
       ->group(group);
   command.add_option("--mean", mean, "Then subtract this")->type_name("R,G,B")->group(group);
   command.add_option("--deviation", deviation, "Then divide by this")->type_name("R,G,B")->group(group);
+  command
+      .add_option("--frames", frames, "Take a camera's uint8 frames, with channels last, and fold these in")
+      ->type_name("rgb|bgr")
+      ->group(group);
 }
 
 Preprocessing ImageArguments::preprocessing() const {
@@ -56,11 +60,14 @@ Preprocessing ImageArguments::preprocessing() const {
                 "--resize takes stretch or crop, not '{}'", resize);
   require_usage(shorter_side.value_or(1) > 0, "--shorter-side takes a number of pixels, not {}",
                 shorter_side.value_or(1));
+  require_usage(frames.empty() || frames == "rgb" || frames == "bgr", "--frames takes rgb or bgr, not '{}'",
+                frames);
   Preprocessing given{.shorter_side = shorter_side,
                       .mean = parse_reals(mean, "--mean"),
                       .deviation = parse_reals(deviation, "--deviation")};
   if (!resize.empty()) given.fit = resize == "crop" ? ImageFit::Crop : ImageFit::Stretch;
   if (scale) given.scale = static_cast<float>(*scale);
+  if (!frames.empty()) given.frames = frames == "bgr" ? ChannelOrder::Bgr : ChannelOrder::Rgb;
   return given;
 }
 

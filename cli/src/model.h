@@ -14,6 +14,7 @@ struct ImageArguments {
   std::optional<double> scale;
   std::string mean;
   std::string deviation;
+  std::string frames;
 
   void add_to(CLI::App& command);
   Preprocessing preprocessing() const;

@@ -8,6 +8,7 @@
 #include <systile/isa/program.h>
 #include <systile/isa/samples.h>
 
+#include "latency.h"
 #include "model.h"
 
 namespace systile::cli {
@@ -23,7 +24,7 @@ class Profiler {
   /// Simulates part of one inference, if --waves asks for it, and writes the file at once.
   virtual void record_waves(const Program& program, const SampleStream& samples) const = 0;
   /// Writes the report and the trace. `measured` holds the counters of `device`, if one has run.
-  virtual void write(OutputSet& files, const ModelArguments& model, const Program& program, double megahertz,
+  virtual void write(OutputSet& files, const ModelArguments& model, const Latency& latency,
                      const std::string& device = {}, const DeviceReport& measured = {},
                      const std::optional<Accuracy>& accuracy = {}) const = 0;
 };

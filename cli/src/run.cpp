@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <systile/host/tensor_io.h>
 #include <systile/session/session.h>
 
@@ -33,6 +34,12 @@ struct Results : SessionResult {
   int64_t compilations = 0;
 };
 
+Latency latency_of(const RunArguments& arguments, const Results& results) {
+  const Program& program = *results.program;
+  return {program, arguments.clock.of(program.architecture),
+          results.first.cycles.value_or(program.stats.cycles), results.host};
+}
+
 void print_json(const RunArguments& arguments, const Results& results) {
   const Program& program = *results.program;
   Json outputs = Json::array();
@@ -41,6 +48,9 @@ void print_json(const RunArguments& arguments, const Results& results) {
                        {"file", results.files.empty() ? Json() : Json(results.files[index].string())},
                        {"shape", results.outputs[index].shape()},
                        {"type", name_of(results.outputs[index].type())}});
+    if (const auto lengths = results.lengths.find(program.outputs[index].name);
+        lengths != results.lengths.end())
+      outputs.back()["lengths"] = lengths->second;
   }
   Json json = program_json(program, arguments.clock.of(program.architecture));
   if (results.preprocessing) json["preprocessing"] = preprocessing_json(results.preprocessing);
@@ -51,6 +61,7 @@ void print_json(const RunArguments& arguments, const Results& results) {
                {"seconds", results.seconds},
                {"saturated", results.saturated},
                {"outputs", outputs}});
+  json.update(latency_of(arguments, results).json());
   if (results.classes) json.update(results.classes->json());
   print(json);
 }
@@ -66,7 +77,9 @@ std::string first_values(const Tensor& tensor) {
 
 void print_text(const RunArguments& arguments, const Results& results) {
   const Program& program = *results.program;
+  const Latency latency = latency_of(arguments, results);
   print_host_ops(program);
+  latency.print_segments();
   if (!results.classes || !results.files.empty()) {
     Table table({"output", "type", "shape", results.files.empty() ? "values" : "file"});
     for (size_t index = 0; index < results.outputs.size(); ++index) {
@@ -75,6 +88,9 @@ void print_text(const RunArguments& arguments, const Results& results) {
                  results.files.empty() ? first_values(tensor) : results.files[index].string()});
     }
     table.print();
+    for (const auto& [name, lengths] : results.inferences > 1 ? results.lengths : decltype(results.lengths)())
+      fmt::print("'{}' joins the samples' results, whose lengths are {}\n", printable(name),
+                 fmt::join(lengths, " "));
     fmt::print("\n");
   }
   if (results.classes) results.classes->print();
@@ -83,8 +99,8 @@ void print_text(const RunArguments& arguments, const Results& results) {
   fmt::print("Ran {} on {} for {}, {} each\n", counted(results.inferences, "inference"),
              printable(arguments.device.name), describe(program.architecture), as_duration(results.seconds));
   fmt::print("One inference{}: {}\n", results.first.cycles ? "" : ", estimated",
-             describe_speed(results.first.cycles.value_or(program.stats.cycles), program.stats.macs,
-                            program.architecture, arguments.clock.of(program.architecture)));
+             describe_speed(latency.cycles, program.stats.macs, program.architecture, latency.megahertz));
+  latency.print_totals();
 }
 
 Session open_session(const RunArguments& arguments) {
@@ -142,9 +158,8 @@ void run(const RunArguments& arguments, bool json) {
   }
 
   if (profiler != nullptr) {
-    profiler->write(files, arguments.model, *results.program, arguments.clock.of(program->architecture),
-                    arguments.device.name, results.first,
-                    results.classes ? results.classes->accuracy() : std::nullopt);
+    profiler->write(files, arguments.model, latency_of(arguments, results), arguments.device.name,
+                    results.first, results.classes ? results.classes->accuracy() : std::nullopt);
   }
   for (size_t index = 0; index < results.files.size(); ++index)
     files.write(results.files[index], host::format_npy(results.outputs.at(index)));

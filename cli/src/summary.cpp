@@ -143,11 +143,13 @@ Json quality_json(const std::vector<OutputQuality>& quality) {
 
 Json preprocessing_json(const std::optional<ImageOptions>& preprocessing) {
   if (!preprocessing) return {};
-  return {{"resize", preprocessing->fit == ImageFit::Crop ? "crop" : "stretch"},
-          {"shorterSide", preprocessing->shorter_side > 0 ? Json(preprocessing->shorter_side) : Json()},
-          {"scale", preprocessing->scale},
-          {"mean", preprocessing->mean},
-          {"deviation", preprocessing->deviation}};
+  Json json{{"resize", preprocessing->fit == ImageFit::Crop ? "crop" : "stretch"},
+            {"shorterSide", preprocessing->shorter_side > 0 ? Json(preprocessing->shorter_side) : Json()},
+            {"scale", preprocessing->scale},
+            {"mean", preprocessing->mean},
+            {"deviation", preprocessing->deviation}};
+  if (preprocessing->bgr) json["bgr"] = true;
+  return json;
 }
 
 Json specs_json(const std::vector<TensorSpec>& specs) {
@@ -185,19 +187,20 @@ void print_quality(const Program& program) {
 
 void print_preprocessing(const std::optional<ImageOptions>& preprocessing) {
   if (!preprocessing) return;
-  const auto& [fit, side, scale, mean, deviation] = *preprocessing;
+  const auto& [fit, side, scale, mean, deviation, bgr] = *preprocessing;
   std::string text = fit == ImageFit::Stretch ? "stretch"
                      : side > 0               ? fmt::format("shorter side {}, crop", side)
                                               : "crop";
   text += scale < 1 ? fmt::format(", scale 1/{:.5g}", 1 / scale) : fmt::format(", scale {:.5g}", scale);
   if (!mean.empty()) text += fmt::format(", mean {:.5g}", fmt::join(mean, ","));
   if (!deviation.empty()) text += fmt::format(", deviation {:.5g}", fmt::join(deviation, ","));
-  fmt::print("Pictures: {}\n", text);
+  fmt::print("Pictures: {}{}\n", text, bgr ? ", blue first" : "");
 }
 
-void print_summary(const Program& program, double megahertz) {
+void print_summary(const Program& program, double megahertz, const Latency* latency) {
   print_layers(program);
   print_host_ops(program);
+  if (latency != nullptr) latency->print_segments();
   print_stats(program.stats);
   fmt::print("\n");
   print_preprocessing(program.preprocessing);
@@ -205,6 +208,7 @@ void print_summary(const Program& program, double megahertz) {
   fmt::print("Estimate for {}: {}{}\n", describe(program.architecture),
              describe_speed(program.stats.cycles, program.stats.macs, program.architecture, megahertz),
              program.host_ops.empty() ? "" : ", host nodes not counted");
+  if (latency != nullptr) latency->print_totals();
 }
 
 }  // namespace systile::cli

@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "json.h"
+#include "latency.h"
 
 namespace systile::cli {
 
@@ -40,6 +41,6 @@ void print_host_ops(const Program& program);
 void print_quality(const Program& program);
 void print_preprocessing(const std::optional<ImageOptions>& preprocessing);
 /// The layers, the host's nodes, the stats, the quality, the preprocessing and the estimated latency.
-void print_summary(const Program& program, double megahertz);
+void print_summary(const Program& program, double megahertz, const Latency* latency = nullptr);
 
 }  // namespace systile::cli

@@ -7,6 +7,7 @@
 #include "ir/graph_text.h"
 #include "quality/quantize.h"
 #include "simplify/passes.h"
+#include "tail_segment.h"
 
 namespace systile {
 namespace {
@@ -66,6 +67,7 @@ Compilation compile(const Graph& given, const CompileOptions& options) {
           : Compilation{assemble(std::move(network), options.architecture, kernels::default_tiling, log), {}};
   if (!options.expose_layers) compilation.program.quality = std::move(quantized.quality);
   compilation.formats = std::move(formats);
+  if (!options.expose_layers && graph.tail) append_tail(*graph.tail, compilation.program);
   compilation.program.assumes_ranges = assumes_ranges;
   for (const auto& [input, value] : graph.settings) compilation.program.settings.push_back({input, value});
   return compilation;

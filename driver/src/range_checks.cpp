@@ -115,6 +115,7 @@ void RangeChecks::judge_layers(const std::map<int32_t, Clipping>& clippings, Fin
 }
 
 bool RangeChecks::has_moved(const Tensor& output, const Tensor& mirrored) const {
+  if (output.shape() != mirrored.shape()) return true;
   const Tensor before = output.cast(DType::Float64);
   const Tensor after = mirrored.cast(DType::Float64);
   double signal = 0;

@@ -10,24 +10,15 @@
 #include "range_checks.h"
 #include "state.h"
 #include "steps.h"
+#include "stopwatch.h"
+#include "turns.h"
 
 namespace systile {
 namespace {
 
-/// Adds its own lifetime to a total.
-class Stopwatch {
- public:
-  explicit Stopwatch(double& seconds) : seconds_(seconds) {}
-  Stopwatch(const Stopwatch&) = delete;
-  Stopwatch& operator=(const Stopwatch&) = delete;
-  ~Stopwatch() {
-    seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - begun_).count();
-  }
+using driver::Stopwatch;
 
- private:
-  double& seconds_;
-  std::chrono::steady_clock::time_point begun_ = std::chrono::steady_clock::now();
-};
+constexpr int64_t kMostSubmitted = 4;
 
 /// One inference under way.
 struct Inference {
@@ -35,13 +26,20 @@ struct Inference {
   Buffer* variables = nullptr;
   std::map<std::string, Tensor> values;
   size_t step = 0;
-  /// Whether the device has run, so that its copy of the variables may hold what the host's does not.
-  bool device_has_run = false;
+  int32_t launches = 0;
   RunReport report;
   /// Kept, in case saturation has to be examined.
   std::map<std::string, Tensor> inputs;
   driver::Findings findings;
+
+  Stopwatch timing(HostWork work) { return {report.host, work, launches}; }
 };
+
+bool fits(const Shape& given, const TensorSpec& spec) {
+  if (!spec.is_open()) return element_count(given) == element_count(spec.shape);
+  return std::ranges::equal(given, spec.shape,
+                            [](int64_t a, int64_t b) { return a == b || b == TensorSpec::kOpen; });
+}
 
 }  // namespace
 
@@ -54,17 +52,39 @@ class Runner::Loaded {
         outputs_(program.outputs),
         settings_(program.settings),
         variables_bytes_(program.variables_bytes),
+        watched_(driver::watched_values(program)),
         steps_(driver::plan_steps(program)),
         constants_(upload(device, program.constants)),
         code_(upload_code()),
         out_of_range_(out_of_range),
         checks_(program),
         state_(program.states, variables(0)) {}
+  Loaded(const Loaded&) = delete;
+  Loaded& operator=(const Loaded&) = delete;
+  ~Loaded() { wait(); }
 
-  driver::StreamState& state() { return state_; }
+  void wait() { turns_.wait_for(submitted_); }
+
+  driver::StreamState& state() {
+    wait();
+    return state_;
+  }
 
   void run_many(int64_t count, const SampleSource& source, const SampleSink& sink) {
-    state_.specs().empty() ? run_overlapped(count, source, sink) : run_steps(count, source, sink);
+    state().specs().empty() ? run_overlapped(count, source, sink) : run_steps(count, source, sink);
+  }
+
+  std::future<RunResult> submit(std::vector<Tensor> inputs) {
+    turns_.wait_for(submitted_ + 1 - kMostSubmitted);
+    std::future<RunResult> future =
+        std::async(std::launch::async, [this, job = submitted_, inputs = std::move(inputs)] {
+          std::packaged_task<RunResult()> work([&] { return run_beside_others(job, inputs); });
+          work();
+          turns_.end(job);
+          return work.get_future().get();
+        });
+    ++submitted_;
+    return future;
   }
 
  private:
@@ -87,7 +107,9 @@ class Runner::Loaded {
       RunResult result;
       try {
         while (advance(inference)) {
+          send(inference);
           state_.guard([&] { launch(inference, [] {}); });
+          fetch(inference);
           collect(inference);
         }
         result = judge(inference, verdict);
@@ -108,10 +130,13 @@ class Runner::Loaded {
     driver::RunVerdict verdict(count, has_run_well_);
     const auto prepare = [&](size_t lane) {
       std::optional<Inference>& inference = lanes[lane];
-      if (inference) collect(*inference);
+      if (inference) {
+        fetch(*inference);
+        collect(*inference);
+      }
       while (inference || next_sample < count) {
         if (!inference) inference = begin(next_sample++, variables(lane), source);
-        if (advance(*inference)) return;
+        if (advance(*inference)) return send(*inference);
         sink(inference->sample, judge(*inference, verdict));
         inference.reset();
       }
@@ -127,6 +152,35 @@ class Runner::Loaded {
       }
     }
     has_run_well_ |= verdict.conclude();
+  }
+
+  /// Two jobs are under way at once, and take turns with the device.
+  RunResult run_beside_others(int64_t job, const std::vector<Tensor>& inputs) {
+    const SampleSource source = [&](int64_t /*sample*/) { return inputs; };
+    RunResult result;
+    if (!state_.specs().empty()) {
+      turns_.wait_for(job);
+      run_steps(1, source, [&](int64_t /*sample*/, RunResult finished) { result = std::move(finished); });
+      return result;
+    }
+    turns_.wait_for(job - 1);
+    const size_t lane = job % 2;
+    if (!variables_[lane]) {
+      const std::lock_guard lock(device_mutex_);
+      variables(lane);
+    }
+    Inference inference = begin(0, variables(lane), source);
+    for (; advance(inference); collect(inference)) {
+      const std::lock_guard lock(device_mutex_);
+      send(inference);
+      launch(inference, [] {});
+      fetch(inference);
+    }
+    turns_.wait_for(job);
+    driver::RunVerdict verdict(1, has_run_well_);
+    result = judge(inference, verdict);
+    has_run_well_ |= verdict.conclude();
+    return result;
   }
 
   Buffer& variables(size_t lane) {
@@ -158,26 +212,23 @@ class Runner::Loaded {
     for (const std::string& name : steps_[inference.step++].dead) inference.values.erase(name);
   }
 
-  /// Runs host nodes up to the next accelerator segment and sends that its inputs. False if there is none.
+  /// Runs host nodes up to the next accelerator segment and writes its inputs. False if there is none.
   bool advance(Inference& inference) const {
-    const Stopwatch stopwatch(inference.report.seconds);
-    for (; inference.step < steps_.size(); end_step(inference)) {
-      const auto* node = std::get_if<host::Subgraph>(&steps_[inference.step].work);
-      if (node == nullptr) break;
-      host::run(*node, inference.values);
+    while (inference.step < steps_.size() &&
+           std::holds_alternative<host::Subgraph>(steps_[inference.step].work)) {
+      const Stopwatch stopwatch = inference.timing(HostWork::Nodes);
+      host::run(std::get<host::Subgraph>(steps_[inference.step].work), inference.values);
+      end_step(inference);
     }
     if (inference.step == steps_.size()) return false;
-    Buffer& variables = *inference.variables;
+    const Stopwatch stopwatch = inference.timing(HostWork::Inputs);
     for (const Binding& binding : segment_of(inference).inputs) {
-      // The gaps in a binding may hold what an earlier segment left there, which the sync must not undo.
-      if (inference.device_has_run) variables.sync_from_device(byte_range(binding));
       const Tensor& value = inference.values.at(binding.value.name);
       const bool is_checked = out_of_range_ != OutOfRange::Saturate && checks_.check_of(binding) != nullptr;
       driver::Rounding rounding;
-      driver::write_binding(binding, value, variables.bytes(), is_checked ? &rounding : nullptr);
+      driver::write_binding(binding, value, inference.variables->bytes(), is_checked ? &rounding : nullptr);
       if (is_checked)
-        checks_.judge_binding(binding, value, rounding, !inference.device_has_run, inference.findings);
-      variables.sync_to_device(byte_range(binding));
+        checks_.judge_binding(binding, value, rounding, inference.launches == 0, inference.findings);
     }
     // What follows would be wasted, and might fail for a reason that hides this one.
     if (out_of_range_ == OutOfRange::Refuse && !inference.findings.fit.spoiled.empty())
@@ -185,10 +236,20 @@ class Runner::Loaded {
     return true;
   }
 
+  void send(Inference& inference) const {
+    const Stopwatch stopwatch = inference.timing(HostWork::Inputs);
+    for (const Interval& bytes : steps_[inference.step].sent) inference.variables->sync_to_device(bytes);
+  }
+
+  void fetch(Inference& inference) const {
+    const Stopwatch stopwatch = inference.timing(HostWork::Outputs);
+    for (const Interval& bytes : steps_[inference.step].fetched) inference.variables->sync_from_device(bytes);
+  }
+
   void launch(Inference& inference, const std::function<void()>& meanwhile) {
     const auto code_bytes = static_cast<int64_t>(std::span(segment_of(inference).code).size_bytes());
     {
-      const Stopwatch stopwatch(inference.report.seconds);
+      const Stopwatch stopwatch(inference.report.device_seconds);
       device_.start({code_[inference.step].get(), code_bytes, constants_.get(), inference.variables});
     }
     std::exception_ptr host_failure;
@@ -197,16 +258,15 @@ class Runner::Loaded {
     } catch (...) {
       host_failure = std::current_exception();  // The device must be waited for all the same.
     }
-    const Stopwatch stopwatch(inference.report.seconds);
+    const Stopwatch stopwatch(inference.report.device_seconds);
     inference.report += device_.wait(deadline_);
-    inference.device_has_run = true;
+    ++inference.launches;
     if (host_failure) std::rethrow_exception(host_failure);
   }
 
   void collect(Inference& inference) const {
-    const Stopwatch stopwatch(inference.report.seconds);
+    const Stopwatch stopwatch = inference.timing(HostWork::Outputs);
     for (const Binding& binding : segment_of(inference).outputs) {
-      inference.variables->sync_from_device(byte_range(binding));
       inference.values.insert_or_assign(binding.value.name,
                                         driver::read_binding(binding, inference.variables->bytes()));
     }
@@ -214,8 +274,8 @@ class Runner::Loaded {
   }
 
   void examine(Inference& inference) {
-    const Stopwatch stopwatch(inference.report.seconds);
     const auto rerun = [&](bool mirrors) {
+      const Stopwatch stopwatch = inference.timing(HostWork::Checks);
       if (!examiner_)
         examiner_.emplace(checks_, steps_, state_.specs(), constants_->bytes(), variables_bytes_);
       state_.fetch(inference.inputs, inference.values);
@@ -230,7 +290,7 @@ class Runner::Loaded {
       if (checks_.has_moved(inference.values.at(name), mirrored.at(name)))
         findings.fit.spoiled = findings.suspicion;
     };
-    for (const TensorSpec& output : outputs_) compare(output.name);
+    for (const std::string& name : watched_) compare(name);
     for (const StateSpec& state : state_.specs()) compare(state.next);
   }
 
@@ -243,16 +303,17 @@ class Runner::Loaded {
 
   RunResult finish(const Inference& inference) const {
     RunResult result{{}, inference.report, inference.findings.fit};
+    result.report.seconds = result.report.host.seconds() + result.report.device_seconds;
     for (const TensorSpec& spec : outputs_) {
       const Tensor& value = inference.values.at(spec.name);
-      if (value.type() != spec.type || value.size() != element_count(spec.shape)) {
+      if (value.type() != spec.type || !fits(value.shape(), spec)) {
         fail(
             "output '{}' came out as {} of shape {}, but the program promises {} of shape {}; compile the "
             "model again",
             spec.name, name_of(value.type()), to_string(value.shape()), name_of(spec.type),
             to_string(spec.shape));
       }
-      result.outputs.push_back(value.reshaped(spec.shape));
+      result.outputs.push_back(spec.is_open() ? value : value.reshaped(spec.shape));
     }
     return result;
   }
@@ -263,6 +324,7 @@ class Runner::Loaded {
   std::vector<TensorSpec> outputs_;
   std::vector<Setting> settings_;
   int64_t variables_bytes_;
+  std::vector<std::string> watched_;
   std::vector<driver::Step> steps_;
   std::unique_ptr<Buffer> constants_;
   /// For each step; null for the host's.
@@ -276,6 +338,10 @@ class Runner::Loaded {
   std::optional<driver::Examiner> examiner_;
   /// Whether any sample so far has had an input of a fair size.
   bool has_run_well_ = false;
+  /// For `submit`.
+  std::mutex device_mutex_;
+  driver::Turns turns_;
+  int64_t submitted_ = 0;
 };
 
 RangeError::RangeError(std::optional<int64_t> sample, std::string cause)
@@ -315,6 +381,11 @@ RunResult Runner::run(std::span<const Tensor> inputs) {
 void Runner::run_many(int64_t count, const SampleSource& source, const SampleSink& sink) {
   loaded_->run_many(count, source, sink);
 }
+
+std::future<RunResult> Runner::submit(std::vector<Tensor> inputs) {
+  return loaded_->submit(std::move(inputs));
+}
+void Runner::wait() { loaded_->wait(); }
 
 void Runner::reset() { loaded_->state().reset(); }
 void Runner::undo() { loaded_->state().undo(); }

@@ -63,11 +63,35 @@ void mark_dead_values(const Program& program, std::vector<Step>& steps) {
     for (const std::string& name : names.written) last_use[name] = step;
   }
   for (const TensorSpec& output : program.outputs) use(output.name, kNoStep);
+  for (const std::string& name : program.dense_outputs) use(name, kNoStep);
   for (const StateSpec& state : program.states) {
     if (!state.current) use(state.next, kNoStep);
   }
   for (const auto& [name, step] : last_use) {
     if (step != kNoStep) steps[step].dead.push_back(name);
+  }
+}
+
+/// With those that overlap joined.
+std::vector<Interval> joined(std::vector<Interval> ranges, std::span<const Binding> bindings) {
+  std::ranges::transform(bindings, std::back_inserter(ranges), byte_range);
+  std::ranges::sort(ranges, {}, &Interval::begin);
+  std::vector<Interval> apart;
+  for (const Interval& range : ranges) {
+    if (apart.empty() || !apart.back().overlaps(range)) apart.push_back(range);
+    apart.back().end = std::max(apart.back().end, range.end);
+  }
+  return apart;
+}
+
+void plan_transfers(std::vector<Step>& steps) {
+  std::vector<Interval> sent_next;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const auto* segment = std::get_if<AcceleratorSegment>(&step->work);
+    if (segment == nullptr) continue;
+    // The gaps in the next inputs may hold what the device has left there, which sending them must not undo.
+    step->fetched = joined(sent_next, segment->outputs);
+    sent_next = step->sent = joined({}, segment->inputs);
   }
 }
 
@@ -94,7 +118,14 @@ std::vector<Step> plan_steps(const Program& program) {
     }
   }
   mark_dead_values(program, steps);
+  plan_transfers(steps);
   return steps;
+}
+
+std::vector<std::string> watched_values(const Program& program) {
+  std::vector<std::string> names = program.dense_outputs;
+  if (names.empty()) std::ranges::transform(program.outputs, std::back_inserter(names), &TensorSpec::name);
+  return names;
 }
 
 void check_inputs(std::span<const TensorSpec> specs, std::span<const Tensor> inputs) {

@@ -10,10 +10,16 @@ struct Step {
   std::variant<AcceleratorSegment, host::Subgraph> work;
   /// The host values that nothing after this step needs.
   std::vector<std::string> dead;
+  /// The bytes of the variables that go to the device before a segment, and those that come back after it.
+  std::vector<Interval> sent;
+  std::vector<Interval> fetched;
 };
 
 /// Throws Error if the program reads a value that nothing gives.
 std::vector<Step> plan_steps(const Program& program);
+
+/// What shows whether saturation has spoiled a sample. These values last to the end of an inference.
+std::vector<std::string> watched_values(const Program& program);
 
 /// Throws Error, naming the likely cause, unless the tensors have the types and shapes of `specs`.
 void check_inputs(std::span<const TensorSpec> specs, std::span<const Tensor> inputs);

@@ -77,6 +77,7 @@ std::span<const Row> quantization_operators();
 std::span<const Row> reduction_operators();
 std::span<const Row> resizing_operators();
 std::span<const Row> sampling_operators();
+std::span<const Row> selection_operators();
 std::span<const Row> unary_operators();
 
 /// Null if there is no such operator.

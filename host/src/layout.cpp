@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "loops.h"
+
 namespace systile::host {
 namespace {
 
@@ -16,39 +18,6 @@ void with_word(DType type, Visit visit) {
   visit(uint64_t{});
 }
 
-/// Left strides are the source's and right strides the target's, whose columns are adjacent.
-template <typename Word>
-void copy_plane(const Word* source, Word* target, Loop rows, Loop columns) {
-  if (columns.left_stride == 1) {
-    for (int64_t row = 0; row < rows.count; ++row) {
-      std::copy_n(source + row * rows.left_stride, columns.count, target + row * rows.right_stride);
-    }
-    return;
-  }
-  // In tiles, so that a transposition uses each cache line that it reads before losing it.
-  constexpr int64_t kTileRows = 64;
-  constexpr int64_t kTileColumns = 16;
-  for (int64_t top = 0; top < rows.count; top += kTileRows) {
-    for (int64_t left = 0; left < columns.count; left += kTileColumns) {
-      const int64_t right = std::min(left + kTileColumns, columns.count);
-      for (int64_t row = top; row < std::min(top + kTileRows, rows.count); ++row) {
-        const Word* from = source + row * rows.left_stride;
-        Word* to = target + row * rows.right_stride;
-        for (int64_t column = left; column < right; ++column) to[column] = from[column * columns.left_stride];
-      }
-    }
-  }
-}
-
-void walk_from(std::span<const Loop> loops, int64_t left, int64_t right,
-               const std::function<void(int64_t, int64_t)>& visit) {
-  if (loops.empty()) return visit(left, right);
-  const Loop& loop = loops.front();
-  for (int64_t step = 0; step < loop.count; ++step) {
-    walk_from(loops.subspan(1), left + step * loop.left_stride, right + step * loop.right_stride, visit);
-  }
-}
-
 }  // namespace
 
 int64_t product(const Shape& shape, int64_t begin, int64_t end) {
@@ -57,12 +26,6 @@ int64_t product(const Shape& shape, int64_t begin, int64_t end) {
 
 Lanes lanes_along(const Shape& shape, int64_t axis) {
   return {product(shape, 0, axis), shape[axis], product(shape, axis + 1, std::ssize(shape))};
-}
-
-Integers strides_of(const Shape& shape) {
-  Integers strides(shape.size());
-  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), int64_t{1}, std::multiplies<>());
-  return strides;
 }
 
 Shape broadcast_shapes(const Shape& left, const Shape& right) {
@@ -92,53 +55,16 @@ Tensor broadcast(const Tensor& tensor, const Shape& shape) {
   return copy_strided(tensor, shape, broadcast_strides(tensor.shape(), shape)).reshaped(shape);
 }
 
-std::vector<Loop> merge_loops(const Shape& counts, const Integers& left_strides,
-                              const Integers& right_strides) {
-  std::vector<Loop> loops;
-  for (size_t axis = 0; axis < counts.size(); ++axis) {
-    Loop loop{counts[axis], left_strides[axis], right_strides[axis]};
-    if (loop.count == 1) continue;
-    if (!loops.empty() && loops.back().left_stride == loop.count * loop.left_stride &&
-        loops.back().right_stride == loop.count * loop.right_stride) {
-      loop.count *= pop_innermost(loops).count;
-    }
-    loops.push_back(loop);
-  }
-  return loops;
-}
-
-Loop pop_innermost(std::vector<Loop>& loops) {
-  if (loops.empty()) return {};
-  const Loop innermost = loops.back();
-  loops.pop_back();
-  return innermost;
-}
-
-void walk(std::span<const Loop> loops, const std::function<void(int64_t, int64_t)>& visit) {
-  walk_from(loops, 0, 0, visit);
-}
-
 Tensor copy_strided(const Tensor& tensor, const Shape& counts, const Integers& strides, int64_t offset) {
   const int64_t size = product(counts, 0, std::ssize(counts));
   if (size == 0) return {tensor.type(), {0}};
-  std::vector<Loop> loops = merge_loops(counts, strides, strides_of(counts));
-  const Loop columns = pop_innermost(loops);
-  if (columns.count == size && columns.left_stride == 1 && size == tensor.size())
-    return tensor.reshaped({size});
-
-  // The rows of each plane are the loop that steps least far in the source.
-  const auto nearest = std::min_element(loops.begin(), loops.end(), [](const Loop& a, const Loop& b) {
-    return std::abs(a.left_stride) < std::abs(b.left_stride);
-  });
-  if (nearest != loops.end()) std::rotate(nearest, nearest + 1, loops.end());
-  const Loop rows = pop_innermost(loops);
-
-  Tensor result(tensor.type(), {size});
-  with_word(tensor.type(), [&]<typename Word>(Word) {
-    const Word* source = tensor.values<Word>().data() + offset;
-    Word* target = result.mutable_values<Word>().data();
-    walk(loops, [&](int64_t from, int64_t to) { copy_plane(source + from, target + to, rows, columns); });
-  });
+  const Integers dense = strides_of(counts);
+  const std::vector<Loop> loops = merge_loops(counts, strides, dense);
+  if (loops.size() == 1 && loops[0].left_stride == 1 && size == tensor.size()) return tensor.reshaped({size});
+  Tensor result = Tensor::unfilled(tensor.type(), {size});
+  const int64_t width = size_of(tensor.type());
+  copy_elements(width, counts, {tensor.bytes().data() + offset * width, strides},
+                {result.mutable_bytes().data(), dense});
   return result;
 }
 
@@ -146,7 +72,7 @@ Tensor take(const Tensor& tensor, int64_t axis, std::span<const int64_t> indices
   const Lanes lanes = lanes_along(tensor.shape(), axis);
   Shape shape = tensor.shape();
   shape[axis] = std::ssize(indices);
-  Tensor result(tensor.type(), shape);
+  Tensor result = Tensor::unfilled(tensor.type(), shape);
   with_word(tensor.type(), [&]<typename Word>(Word) {
     const Word filler = fill == nullptr ? 0 : fill->values<Word>()[0];
     const Word* source = tensor.values<Word>().data();

@@ -2,6 +2,7 @@
 
 // Moving elements about, whatever their type.
 
+#include <systile/host/strided.h>
 #include <systile/host/transpose.h>
 
 #include "call.h"
@@ -24,28 +25,11 @@ struct Lanes {
 };
 Lanes lanes_along(const Shape& shape, int64_t axis);
 
-/// Row-major, in elements.
-Integers strides_of(const Shape& shape);
-
 /// NumPy's rule. Throws Error if the shapes do not agree.
 Shape broadcast_shapes(const Shape& left, const Shape& right);
 /// The strides that read a tensor of shape `from` as if it had shape `to`.
 Integers broadcast_strides(const Shape& from, const Shape& to);
 Tensor broadcast(const Tensor& tensor, const Shape& shape);
-
-/// One level of a loop nest that steps through two tensors.
-struct Loop {
-  int64_t count = 1;
-  int64_t left_stride = 0;
-  int64_t right_stride = 0;
-};
-/// The loops, outermost first, with neighbours that step evenly merged.
-std::vector<Loop> merge_loops(const Shape& counts, const Integers& left_strides,
-                              const Integers& right_strides);
-/// Removes the innermost loop and returns it, or a loop of one step if there is none.
-Loop pop_innermost(std::vector<Loop>& loops);
-/// Calls `visit` with the offsets into both tensors at each step, in order.
-void walk(std::span<const Loop> loops, const std::function<void(int64_t, int64_t)>& visit);
 
 /// The elements at `offset` plus an index below `counts` times `strides`, as a flat tensor.
 Tensor copy_strided(const Tensor& tensor, const Shape& counts, const Integers& strides, int64_t offset = 0);

@@ -15,7 +15,7 @@ const std::map<std::string_view, const Row*>& rows_by_name() {
          {attention_operators, binary_operators, convolution_operators, generating_operators,
           indexing_operators, rearranging_operators, matrix_operators, normalization_operators,
           pooling_operators, quantization_operators, reduction_operators, resizing_operators,
-          sampling_operators, unary_operators}) {
+          sampling_operators, selection_operators, unary_operators}) {
       for (const Row& row : family()) {
         ensure(rows.emplace(row.signature.name, &row).second, "two host operators have one name");
       }

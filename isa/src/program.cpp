@@ -93,6 +93,8 @@ void validate_preprocessing(const ImageOptions& options) {
 
 }  // namespace
 
+bool TensorSpec::is_open() const { return std::ranges::count(shape, kOpen) > 0; }
+
 Interval byte_range(const Binding& binding) {
   if (element_count(binding.extents) == 0) return {};
   const int64_t width = size_of(binding.stored_type);
@@ -111,7 +113,11 @@ void validate(const Program& program) {
             bytes, kMaxBufferBytes);
   }
   for (const TensorSpec& input : program.inputs) element_count(input.shape);
-  for (const TensorSpec& output : program.outputs) element_count(output.shape);
+  for (const TensorSpec& output : program.outputs) {
+    Shape least = output.shape;
+    std::ranges::replace(least, TensorSpec::kOpen, 0);
+    element_count(least);
+  }
   for (const Segment& segment : program.segments) {
     if (const auto* accelerator = std::get_if<AcceleratorSegment>(&segment)) {
       validate_bindings(accelerator->inputs, program.variables_bytes);

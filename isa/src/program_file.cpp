@@ -38,6 +38,7 @@ void keys(auto& io, RangeCheck& r) {
 }
 void keys(auto& io, ImageOptions& i) {
   io("fit", i.fit)("shorter_side", i.shorter_side)("scale", i.scale)("mean", i.mean)("deviation", i.deviation);
+  io.unless_false("bgr", i.bgr);
 }
 void keys(auto& io, HostSegment& s) { io.section("subgraph_bytes", s.subgraph); }
 void keys(auto& io, AcceleratorSegment& s) {
@@ -68,7 +69,7 @@ void keys(auto& io, Program& p) {
   if (io.version < 2) return;
   io("quality", p.quality)("range_checks", p.range_checks)("preprocessing", p.preprocessing)
     ("assumes_ranges", p.assumes_ranges)("batch_inputs", p.batch_inputs)("whole_inputs", p.whole_inputs);
-  io.unless_empty("states", p.states).unless_empty("settings", p.settings);
+  io.unless_empty("states", p.states).unless_empty("settings", p.settings).unless_empty("dense_outputs", p.dense_outputs);
 }
 // clang-format on
 
@@ -88,6 +89,8 @@ class Writer {
   Writer& unless_empty(const char* key, std::vector<T>& values) {
     return values.empty() ? *this : (*this)(key, values);
   }
+
+  Writer& unless_false(const char* key, bool& flag) { return flag ? (*this)(key, flag) : *this; }
 
   template <typename Array>
   Writer& section(const char* key, const Array& array) {
@@ -161,6 +164,10 @@ class Reader {
   template <typename T>
   Reader& unless_empty(const char* key, std::vector<T>& values) {
     return object_.contains(key) ? (*this)(key, values) : *this;
+  }
+
+  Reader& unless_false(const char* key, bool& flag) {
+    return object_.contains(key) ? (*this)(key, flag) : *this;
   }
 
   template <typename T>

@@ -37,7 +37,8 @@ void bind_reports(nb::module_& module) {
   module.def(
       "measured_report_html",
       [](const SessionResult& result, const fs::path& title, const std::string& device) {
-        return report_html(*result.program, {.title = title, .measured = result.first, .device = device});
+        return report_html(*result.program,
+                           {.title = title, .measured = result.first, .device = device, .host = result.host});
       },
       WithoutGil());
   module.def(

@@ -86,7 +86,7 @@ nb::list quality_tuples(const Program& program) {
 
 nb::object preprocessing_tuple(const Program& program) {
   if (!program.preprocessing) return nb::none();
-  const auto& [fit, side, scale, mean, deviation] = *program.preprocessing;
+  const auto& [fit, side, scale, mean, deviation, bgr] = *program.preprocessing;
   return nb::make_tuple(fit == ImageFit::Crop, side, scale, mean, deviation);
 }
 

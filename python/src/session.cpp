@@ -61,6 +61,10 @@ void set_preprocessing(SessionOptions& options, std::optional<bool> crops,
   if (crops) options.preprocessing.fit = *crops ? ImageFit::Crop : ImageFit::Stretch;
 }
 
+void set_frames(SessionOptions& options, bool are_bgr) {
+  options.preprocessing.frames = are_bgr ? ChannelOrder::Bgr : ChannelOrder::Rgb;
+}
+
 void bind_options(nb::module_& module) {
   nb::class_<SessionOptions>(module, "Options")
       .def("__init__",
@@ -76,6 +80,7 @@ void bind_options(nb::module_& module) {
            })
       .def("set_preprocessing", &set_preprocessing, nb::arg().none(), nb::arg().none(), nb::arg().none(),
            nb::arg(), nb::arg())
+      .def("set_frames", &set_frames)
       .def_rw("calibration", &SessionOptions::calibration)
       .def_rw("shapes", &SessionOptions::shapes)
       .def_rw("stop_at", &SessionOptions::stop_at)
@@ -105,8 +110,27 @@ void bind_session(nb::module_& module) {
       .def("take_outputs", [](SessionResult& self) { return std::exchange(self.outputs, {}); })
       .def_ro("inferences", &SessionResult::inferences)
       .def_ro("seconds", &SessionResult::seconds)
+      .def_ro("device_seconds", &SessionResult::device_seconds)
+      .def_prop_ro("host_seconds", [](const SessionResult& self) { return self.host.seconds(); })
+      .def("lengths",
+           [](const SessionResult& self) {
+             nb::dict all;
+             for (const auto& [name, lengths] : self.lengths) all[text(name)] = lengths;
+             return all;
+           })
       .def_ro("saturated", &SessionResult::saturated)
       .def_prop_ro("cycles", [](const SessionResult& self) { return self.first.cycles; });
+  using Pending = std::future<SessionResult>;
+  nb::class_<Pending>(module, "Pending")
+      .def(
+          "get", [](Pending& self) { return self.get(); }, WithoutGil());
+  module.def(
+      "host_seconds",
+      [](const Program& program) {
+        const std::optional<HostTimes> host = time_host(program);
+        return host ? std::optional(host->seconds()) : std::nullopt;
+      },
+      WithoutGil());
   // Whatever waits for the session's turn does so without the GIL, which the holder's callbacks need.
   nb::class_<Session>(module, "Session")
       .def_static(
@@ -127,6 +151,7 @@ void bind_session(nb::module_& module) {
       .def("prepare", &Session::prepare, WithoutGil())
       .def("run", nb::overload_cast<const Feed&>(&Session::run), WithoutGil())
       .def("run", nb::overload_cast<const Samples&>(&Session::run), WithoutGil())
+      .def("submit", &Session::submit, WithoutGil())
       .def("reset", &Session::reset, WithoutGil())
       .def("warm_up", &Session::warm_up, WithoutGil())
       .def("program", &Session::program, WithoutGil())

@@ -15,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using TrialTuple = std::tuple<int64_t, int64_t, int64_t, std::optional<double>, std::string>;
+using TrialTuple =
+    std::tuple<int64_t, int64_t, int64_t, std::optional<double>, std::string, std::optional<double>>;
 
 nb::tuple trial_tuple(const CompileJob& job, const std::string& architecture, bool with_samples) {
   Trial trial;
@@ -23,7 +24,8 @@ nb::tuple trial_tuple(const CompileJob& job, const std::string& architecture, bo
     const nb::gil_scoped_release released;
     trial = try_architecture(job, parse_architecture(architecture, "arch"), with_samples);
   }
-  return nb::make_tuple(trial.cycles, trial.macs, trial.host_nodes, trial.sqnr_db, text(trial.refusal));
+  return nb::make_tuple(trial.cycles, trial.macs, trial.host_nodes, trial.sqnr_db, text(trial.refusal),
+                        trial.host_seconds);
 }
 
 std::string explore_json(const std::vector<std::string>& bases, const std::vector<std::string>& parts,
@@ -36,9 +38,9 @@ std::string explore_json(const std::vector<std::string>& bases, const std::vecto
     nb::list files;
     for (const Architecture& architecture : architectures) files.append(to_json(architecture));
     std::vector<Trial> trials;
-    for (const auto& [cycles, macs, host_nodes, sqnr, refusal] :
+    for (const auto& [cycles, macs, host_nodes, sqnr, refusal, host_seconds] :
          nb::cast<std::vector<TrialTuple>>(run(files, with_samples)))
-      trials.push_back({cycles, macs, host_nodes, sqnr, refusal});
+      trials.push_back({cycles, macs, host_nodes, sqnr, refusal, host_seconds});
     return trials;
   }));
 }

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -14,12 +14,12 @@ from ._messages import Warnings
 from ._options import ModelLike, options_of
 from ._program import Resources, in_frame
 
-Trial: TypeAlias = tuple[int, int, int, float | None, str]
+Trial: TypeAlias = tuple[int, int, int, float | None, str, float | None]
 
 
 @dataclass(frozen=True)
 class Design:
-    """`architecture` is what `compile` takes as `arch`. The latency leaves out the host's nodes."""
+    """`architecture` is what `compile` takes as `arch`. The latency is the accelerator's alone."""
 
     name: str
     architecture: dict[str, Any]
@@ -31,6 +31,9 @@ class Design:
     sqnr_db: float | None
     resources: Resources
     efficient: bool
+    # Timed on the computer that made the trial, so they differ from run to run.
+    host_seconds: float | None = field(compare=False)
+    host_is_bottleneck: bool = field(compare=False)
 
 
 def _design(row: dict[str, Any]) -> Design:
@@ -46,9 +49,8 @@ def _design(row: dict[str, Any]) -> Design:
         "sqnrDb",
     )
     name, architecture, boards, cycles, seconds, clock, host_nodes, sqnr = (row[key] for key in keys)
-    return Design(
-        name, architecture, boards, cycles, seconds, clock, host_nodes, sqnr, resources, row["efficient"]
-    )
+    rest = row["efficient"], row["hostSeconds"], row["hostIsBottleneck"]
+    return Design(name, architecture, boards, cycles, seconds, clock, host_nodes, sqnr, resources, *rest)
 
 
 class Exploration:

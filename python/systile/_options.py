@@ -13,7 +13,7 @@ from ._architecture import ArchitectureLike, architecture_json
 from ._data import CalibrationLike, calibration_of
 from ._messages import note
 
-PREPROCESSING_KEYS = ("resize", "shorter_side", "scale", "mean", "deviation")
+PREPROCESSING_KEYS = ("resize", "shorter_side", "scale", "mean", "deviation", "frames")
 
 
 class ModelProto(Protocol):
@@ -33,6 +33,7 @@ class Preprocessing(TypedDict, total=False):
     scale: float
     mean: float | Sequence[float]
     deviation: float | Sequence[float]
+    frames: str | None
 
 
 def path_or_bytes(model: ModelLike) -> str | PathLike[str] | bytes:
@@ -63,6 +64,10 @@ def _set_preprocessing(options: _core.Options, given: Mapping[str, Any]) -> None
         np.ravel(given.get("mean", ())).astype(float).tolist(),
         np.ravel(given.get("deviation", ())).astype(float).tolist(),
     )
+    if (frames := given.get("frames")) is not None:
+        if frames not in ("rgb", "bgr"):
+            raise _core.Error(f"preprocessing's frames are 'rgb' or 'bgr', not {frames!r}")
+        options.set_frames(frames == "bgr")
 
 
 def _shape(name: str, given: Sequence[int]) -> list[int]:

@@ -4,6 +4,7 @@ import html
 import json
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -131,13 +132,18 @@ class Estimate:
         require_compiler()
         return Resources(*_core.resources(self._native.architecture()))
 
+    @cached_property
+    def host_seconds(self) -> float | None:
+        """The host's share of an inference, timed on this computer with made-up values, if it can be."""
+        return _core.host_seconds(self._native)
+
     def save_report(self, path: str | PathLike[str]) -> None:
         """Writes one HTML page that shows where the cycles go."""
         require_compiler()
         _core.write_file(path, _core.report_html(self._native, self._title))
 
     def save_trace(self, path: str | PathLike[str]) -> None:
-        """Writes the engines' estimated timeline, for Perfetto."""
+        """Writes the host's work and the engines' estimated timeline, for Perfetto."""
         require_compiler()
         _core.write_file(path, _core.trace_json(self._native, self._title))
 

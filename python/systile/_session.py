@@ -1,6 +1,7 @@
 """Runs models, with the interface of ONNX Runtime's session."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from os import PathLike
 
@@ -35,6 +36,11 @@ class RunReport:
     seconds: float
     # In all the inferences.
     saturated: int
+    # The host's own work in the median inference, and the mean wait for the device.
+    host_seconds: float
+    device_seconds: float
+    # For each output whose length varies: how much of its open axis is each sample's.
+    lengths: dict[str, list[int]]
 
 
 def _node_arg(name: str, dtype: str, shape: list[int] | None) -> NodeArg:
@@ -85,6 +91,8 @@ class InferenceSession:
         self._program = model if isinstance(model, Program) else None
         self._last: _core.Result | None = None
         self._warnings = Warnings()
+        # It starts its thread on first use.
+        self._waiter = ThreadPoolExecutor(1)
         options = options_of(
             self._warnings.add,
             arch,
@@ -121,7 +129,10 @@ class InferenceSession:
     def last_run(self) -> RunReport | None:
         """The counters of the latest call to `run`."""
         last = self._last
-        return None if last is None else RunReport(last.inferences, last.cycles, last.seconds, last.saturated)
+        if last is None:
+            return None
+        parts = last.host_seconds, last.device_seconds
+        return RunReport(last.inferences, last.cycles, last.seconds, last.saturated, *parts, last.lengths())
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(*row) for row in self._native.inputs()]
@@ -133,17 +144,44 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Feed, run_options: object = None
     ) -> list[Array]:
         """The named outputs, or all. Samples stacked on axis 0 give outputs stacked the same way."""
+        places = self._places_of(output_names)
+        with self._warnings:
+            return self._outputs_of(self._native.run(data_of(input_feed)), places)
+
+    def submit(self, output_names: Sequence[str] | None, input_feed: Feed) -> Future[list[Array]]:
+        """Copies the feed and starts a run, whose work on the host overlaps the device's on its neighbours.
+
+        Results come in order. At most four runs are under way, and a fifth call waits. None can be cancelled.
+        """
+        places = self._places_of(output_names)
+        with self._warnings:
+            pending = self._native.submit(data_of(input_feed))
+        future: Future[list[Array]] = Future()
+        future.set_running_or_notify_cancel()
+
+        def deliver() -> None:
+            try:
+                outputs = self._outputs_of(pending.get(), places)
+            except Exception as error:
+                future.set_exception(error)
+            else:
+                future.set_result(outputs)
+
+        self._waiter.submit(deliver)
+        return future
+
+    def _places_of(self, output_names: Sequence[str] | None) -> list[int]:
         known = [name for name, _, _ in self._outputs]
         for name in output_names or ():
             if name not in known:
                 names = ", ".join(map(repr, known))
                 raise _core.Error(f"the model has no output named {name!r}; its outputs are {names}")
-        with self._warnings:
-            result = self._native.run(data_of(input_feed))
+        return list(map(known.index, output_names) if output_names else range(len(known)))
+
+    def _outputs_of(self, result: _core.Result, places: list[int]) -> list[Array]:
         outputs = result.take_outputs()
         self._last = result
-        chosen = [outputs[known.index(name)] for name in output_names] if output_names else outputs
-        return [to_array(tensor) for tensor in chosen]
+        return [to_array(outputs[place]) for place in places]
 
     def reset(self) -> None:
         """Starts the stream of a model with state again."""

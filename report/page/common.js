@@ -16,6 +16,7 @@ function scaled(number, step, units) {
   return `${number >= 100 ? Math.round(number) : Number(number.toPrecision(3))}${units[unit]}`;
 }
 const bytes = (count) => scaled(count, 1024, [" B", " KiB", " MiB", " GiB"]);
+const asSeconds = (seconds) => scaled(1e6 * seconds, 1000, [" µs", " ms", " s"]);
 const short = (count) => scaled(count, 1000, ["", "k", "M", "G", "T"]);
 
 function element(tag, className, ...children) {

@@ -3,6 +3,8 @@
 const rateOf = (design) => ratio(1, design.latencySeconds);
 const colourOf = (design) => (design.architecture.format === "int8" ? "array" : "vector");
 const partOf = (design) => [design.architecture.part.name, ...design.boards].join(", ");
+const hostTimeOf = (design) =>
+  (design.hostSeconds === null ? "" : asSeconds(design.hostSeconds) + (design.hostIsBottleneck ? ", the bottleneck" : ""));
 
 function drawChart() {
   const [LEFT, RIGHT, TOP, BOTTOM] = [70, 984, 12, 376];
@@ -47,6 +49,7 @@ function drawDesigns() {
     ...known("Needs", "neededClockMhz", "MHz"),
     ...known("Against float", "sqnrDb", "dB"),
     number("Host nodes", (design) => design.hostNodes),
+    { title: "Host's time", style: "number", key: (design) => design.hostSeconds, cell: hostTimeOf },
     number("LUTs", (design) => design.luts),
     number("DSPs", (design) => design.dsps),
     number("Block RAMs", (design) => design.blockRams, String),

@@ -20,7 +20,7 @@ const ENGINES = {
 const boundOf = (layer) => (BOUNDS.has(layer.bound) ? layer.bound : "latency");
 
 const utilisation = (layer) => ratio(layer.macs, peakMacs * layer.cycles);
-const duration = (cycles) => scaled(cycles / data.clockMhz, 1000, [" µs", " ms", " s"]);
+const duration = (cycles) => asSeconds(cycles / data.clockMhz / 1e6);
 
 const describeLayer = (layer) => [
   layer.name,

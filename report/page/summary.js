@@ -23,7 +23,7 @@ function drawTiles() {
   const source = measured ? `on ${measured.device}; estimate ${commas(stats.cycles)}` : "for one inference";
   byId("tiles").append(
     tile("Cycles", measured, commas(cycles), source),
-    tile("Latency", false, duration(cycles), `at ${data.clockMhz} MHz${data.hostOps.length ? ", plus the host" : ""}`),
+    tile("Latency", false, duration(cycles), `at ${data.clockMhz} MHz, plus the host`),
     tile("Utilisation", measured, percent(ratio(stats.macs, peakMacs * cycles)),
       `for ${short(stats.macs)} MACs`),
     tile("DRAM traffic", false, bytes(dramBytes),

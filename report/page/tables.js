@@ -32,7 +32,7 @@ function drawLayerTable() {
 function drawHostTable() {
   const count = data.hostOps.length;
   byId("host-note").textContent = count > 0
-    ? `${counted(count, "node")}, whose time is in none of these figures.`
+    ? `${counted(count, "node")}, whose time is no part of the cycles.`
     : "Every node runs on the accelerator.";
   if (count === 0) return;
   drawTable(byId("host-table"), [

@@ -4,7 +4,9 @@
 #include <systile/isa/layer_formats.h>
 #include <systile/report/report.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "schedule.h"
 
@@ -92,6 +94,20 @@ Json accuracy_json(const Accuracy& accuracy) {
           {"cells", cells}};
 }
 
+std::optional<HostTimes> host_times(const Program& program, const ReportOptions& options) {
+  return options.host ? options.host : time_host(program);
+}
+
+std::string_view name_of(HostWork work) { return kHostWorkNames[static_cast<size_t>(work)]; }
+
+Json host_json(const std::optional<HostTimes>& host) {
+  if (!host) return nullptr;
+  Json spans = Json::array();
+  for (const HostSpan& span : host->spans)
+    spans.push_back({{"work", name_of(span.work)}, {"launches", span.launches}, {"seconds", span.seconds}});
+  return spans;
+}
+
 Json page_data(const Program& program, const ReportOptions& options) {
   const Schedule schedule = report::schedule_of(program);
   Json host_ops = Json::array();
@@ -109,6 +125,7 @@ Json page_data(const Program& program, const ReportOptions& options) {
           {"measured", measured_json(options)},
           {"layers", layers_json(program, schedule)},
           {"hostOps", host_ops},
+          {"host", host_json(host_times(program, options))},
           {"quality", quality},
           {"accuracy", options.accuracy ? accuracy_json(*options.accuracy) : Json()},
           {"assumesRanges", program.assumes_ranges},
@@ -140,20 +157,57 @@ std::string page_with(std::string_view name, const Json& data) {
   return page;
 }
 
-/// Microseconds, in whole nanoseconds: Perfetto rounds to those, and slices that touch must not then overlap.
-Json timed(Json event, Interval cycles, double megahertz) {
-  const auto nanoseconds = [&](int64_t cycle) {
-    return std::round(static_cast<double>(cycle) * 1e3 / megahertz);
-  };
-  event["ts"] = nanoseconds(cycles.begin) / 1e3;
-  event["dur"] = (nanoseconds(cycles.end) - nanoseconds(cycles.begin)) / 1e3;
-  event["args"]["startCycle"] = cycles.begin;
-  event["args"]["cycles"] = cycles.size();
-  return event;
-}
+/// The trace's clock, on which the host and the accelerator take turns. Perfetto rounds to whole nanoseconds,
+/// and slices that touch must not then overlap, so it counts those.
+class TraceClock {
+ public:
+  TraceClock(const Schedule& schedule, const HostTimes& host, double megahertz)
+      : segments_(schedule.segments), megahertz_(megahertz), waited_(segments_.size() + 1) {
+    double total = 0;
+    for (const HostSpan& span : host.spans) {
+      const size_t launches = std::min<size_t>(span.launches, segments_.size());
+      const double start = total + nanoseconds(launches > 0 ? segments_[launches - 1].end : 0);
+      spans_.emplace_back(start, std::round(span.seconds * 1e9));
+      waited_[launches] = total += spans_.back().second;
+    }
+    std::partial_sum(waited_.begin(), waited_.end(), waited_.begin(), std::ranges::max);
+  }
 
-/// Track 1 holds the layers, and the engines' follow.
+  Json on_host(Json event, size_t span) const {
+    return timed(std::move(event), spans_[span].first, spans_[span].second);
+  }
+
+  Json on_accelerator(Json event, Interval cycles) const {
+    const size_t segment =
+        std::ranges::upper_bound(segments_, cycles.begin, {}, &Interval::end) - segments_.begin();
+    event["args"]["startCycle"] = cycles.begin;
+    event["args"]["cycles"] = cycles.size();
+    return timed(std::move(event), waited_[segment] + nanoseconds(cycles.begin),
+                 nanoseconds(cycles.end) - nanoseconds(cycles.begin));
+  }
+
+ private:
+  double nanoseconds(int64_t cycle) const {
+    return std::round(static_cast<double>(cycle) * 1e3 / megahertz_);
+  }
+
+  static Json timed(Json event, double start, double length) {
+    event["ts"] = start / 1e3;
+    event["dur"] = length / 1e3;
+    return event;
+  }
+
+  std::vector<Interval> segments_;
+  double megahertz_;
+  /// For each segment: the host's time before it, in all.
+  std::vector<double> waited_;
+  /// The start and the length of each of the host's.
+  std::vector<std::pair<double, double>> spans_;
+};
+
+/// Track 1 holds the layers, and the engines' follow, and then the host's.
 constexpr int64_t kLayerTrack = 1;
+constexpr int64_t kHostTrack = kLayerTrack + 1 + isa::kEngines;
 int64_t track_of(isa::Engine engine) { return kLayerTrack + 1 + static_cast<int64_t>(engine); }
 
 Json event(std::string_view phase, int64_t track, std::string_view name, const Json& arguments) {
@@ -185,10 +239,16 @@ std::string trace_json(const Program& program, const ReportOptions& options) {
   for (size_t engine = 0; engine < isa::kEngines; ++engine)
     add(event("M", track_of(static_cast<isa::Engine>(engine)), "thread_name",
               {{"name", isa::kEngineNames[engine]}}));
+  add(event("M", kHostTrack, "thread_name", {{"name", "host, on this computer"}}));
+  const HostTimes host = host_times(program, options).value_or(HostTimes());
+  const TraceClock clock(schedule, host, megahertz);
+  for (size_t index = 0; index < host.spans.size(); ++index)
+    add(clock.on_host(event("X", kHostTrack, name_of(host.spans[index].work), Json::object()), index));
   for (size_t index = 0; index < program.layers.size(); ++index) {
     const LayerStats& layer = program.layers[index];
     const Json details{{"op", layer.op}, {"macs", layer.macs}, {"tile", layer.tile}, {"bound", layer.bound}};
-    const Json span = timed(event("X", kLayerTrack, layer.name, details), schedule.layers[index], megahertz);
+    const Json span =
+        clock.on_accelerator(event("X", kLayerTrack, layer.name, details), schedule.layers[index]);
     add(span);
     Json counter = event("C", kLayerTrack, "tensors on chip", {{"bytes", layer.chip_bytes}});
     counter["ts"] = span["ts"];
@@ -197,8 +257,9 @@ std::string trace_json(const Program& program, const ReportOptions& options) {
   for (const Slice& slice : schedule.slices) {
     Json details{{"instruction", isa::disassemble(slice.instruction)}};
     if (slice.layer != report::kNoLayer) details["layer"] = program.layers[slice.layer].name;
-    add(timed(event("X", track_of(slice.engine), report::kind_of(slice.instruction.action), details),
-              slice.cycles, megahertz));
+    add(clock.on_accelerator(
+        event("X", track_of(slice.engine), report::kind_of(slice.instruction.action), details),
+        slice.cycles));
   }
   return text + "]}\n";
 }

@@ -37,6 +37,7 @@ void Executor::reset() {
 
 std::vector<RunResult> Executor::run(const SampleStream& samples) {
   Runner& runner = runner_.value();
+  runner.wait();
   std::vector<RunResult> results(samples.count);
   int64_t done = 0;
   const SampleSink sink = [&](int64_t sample, RunResult result) {
@@ -62,6 +63,13 @@ std::vector<RunResult> Executor::run(const SampleStream& samples) {
     runner.run_many(samples.count, samples.read, sink);
   }
   return results;
+}
+
+std::future<RunResult> Executor::submit(Sample sample) {
+  is_in_stream_ = !program_->states.empty();
+  // As in `run`: this one may be quiet.
+  if (fullest_) runner().run(std::exchange(fullest_, std::nullopt)->sample);
+  return runner().submit(std::move(sample));
 }
 
 void Executor::remember_fullest(const SampleStream& samples, const std::vector<RunResult>& results) {

@@ -17,6 +17,8 @@ class Executor {
 
   /// Runs the loaded program on each sample.
   std::vector<RunResult> run(const SampleStream& samples);
+  /// As Runner::submit.
+  std::future<RunResult> submit(Sample sample);
 
   /// Whether a program with state has taken a step since the last reset.
   bool is_in_stream() const { return is_in_stream_; }

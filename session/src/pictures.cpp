@@ -149,7 +149,8 @@ void check(const Preprocessing& given) {
 }
 
 void require_pictures(const Preprocessing& given, bool has_pictures) {
-  require(given.empty() || has_pictures,
+  const bool only_scales_frames = given.frames && !given.fit && !given.shorter_side;
+  require(given.empty() || only_scales_frames || has_pictures,
           "there are no pictures, so the options for them (resize, shorter side, scale, mean, deviation) "
           "would be "
           "ignored; arrays are used as they are, so scale them yourself and leave the options out");
@@ -180,6 +181,12 @@ std::optional<ImageOptions> options_for_model(const Preprocessing& given, const 
   const std::optional<ImageOptions> usual = usual_scaling(span_of(*quantization));
   if (!usual) return std::nullopt;
   return overridden(is_float(input.type) ? *usual : onto_integers(*usual, *quantization), given);
+}
+
+ImageOptions options_for_frames(const Preprocessing& given) {
+  ImageOptions options = overridden(scaling(1), {given.fit, given.shorter_side});
+  options.bgr = given.frames == ChannelOrder::Bgr;
+  return options;
 }
 
 void refuse_pictures(const TensorSpec& input, const std::optional<Quantization>& quantization) {

@@ -21,6 +21,8 @@ bool takes_pictures(const TensorSpec& input);
 /// quantisation.
 std::optional<ImageOptions> options_for_model(const Preprocessing& given, const TensorSpec& input,
                                               const std::optional<Quantization>& quantization);
+/// For an input that takes frames: the pixels, in their order.
+ImageOptions options_for_frames(const Preprocessing& given);
 /// The error for pictures where there are no such options.
 [[noreturn]] void refuse_pictures(const TensorSpec& input, const std::optional<Quantization>& quantization);
 

@@ -38,6 +38,7 @@ class CompiledProgram : public ProgramSource {
 
   void warm_up(Executor& executor) override { executor.load(program_, out_of_fixed_range(options_)); }
   std::shared_ptr<const Program> prepare(const Samples& /*samples*/) override { return program_; }
+  std::shared_ptr<const Program> fixed_program(const Samples& /*samples*/) override { return program_; }
 
   Outcome run(const Samples& samples, Executor& executor) override {
     warm_up(executor);
@@ -72,6 +73,9 @@ std::unique_ptr<ProgramSource> open_program(std::shared_ptr<const Program> progr
           "min_sqnr do not apply; give the model instead");
   require(options.state.empty() && options.signature.empty(),
           "the program is already compiled, so state and a signature do not apply; give the model instead");
+  require(
+      !options.preprocessing.frames,
+      "the program is already compiled, and whether it takes frames was settled then; leave that option out");
   check(options.preprocessing);
   return std::make_unique<CompiledProgram>(std::move(program), options);
 }

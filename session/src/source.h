@@ -25,6 +25,8 @@ class ProgramSource {
   virtual Samples samples(const Feed& feed) = 0;
   virtual void warm_up(Executor& executor) = 0;
   virtual std::shared_ptr<const Program> prepare(const Samples& samples) = 0;
+  /// The one that runs these samples whatever they hold. Null if ranges follow them.
+  virtual std::shared_ptr<const Program> fixed_program(const Samples& samples) = 0;
   virtual Outcome run(const Samples& samples, Executor& executor) = 0;
   virtual int64_t compilations() const = 0;
 };

@@ -52,6 +52,7 @@ std::optional<int64_t> number_in(const std::string& name) {
 }  // namespace
 
 ScoreRows score_rows(const TensorSpec& scores, const Samples& samples) {
+  require(!scores.is_open(), "the length of the output '{}' varies, so it has no classes", scores.name);
   require(element_count(scores.shape) > 0, "the output '{}' is empty, so it has no classes", scores.name);
   const int64_t classes = element_count(scores.shape) / (scores.shape.size() > 1 ? scores.shape[0] : 1);
   return {element_count(samples.stacked_shape(scores.shape)) / classes, classes};

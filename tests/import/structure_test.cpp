@@ -89,7 +89,7 @@ TEST(Structure, AShapeThatTheDataPicksIsRefused) {
 TEST(Structure, AModelCanStopBeforeWhatIsNotSupported) {
   OnnxBuilder model;
   const std::string scores = model.node("Relu", {model.input("x", {2})});
-  model.output(model.node("NonMaxSuppression", {scores}), DType::Float16);
+  model.output(model.node("Unique", {scores}), DType::Float16);
   EXPECT_THAT(refusal_of([&] { model.import(); }), HasSubstr("--stop-at"));
   EXPECT_THAT(result_of(model.import({.outputs = {scores}}), tensor_of({2}, {-1, 3})), ElementsAre(0, 3));
   EXPECT_THAT(refusal_of([&] { model.import({.outputs = {"typo"}}); }), HasSubstr("'typo'"));

@@ -41,6 +41,7 @@ def test_the_report_holds_the_figures_of_the_run(run):
     data = data_of("r.html")
     assert (data["title"], data["clockMhz"], data["stats"]) == (TITLE, 70, run["stats"])
     assert data["hostOps"] == run["hostOps"]
+    assert data["host"] == run["host"]["spans"]
     assert data["quality"] == run["quality"] != []
     assert [layer["name"] for layer in data["layers"]] == [MARKUP[0], MARKUP[2]]
     assert (data["measured"]["device"], data["measured"]["cycles"]) == ("rtl", run["cycles"])
@@ -60,7 +61,11 @@ def test_only_a_device_with_a_counter_gives_measured_figures(cli, program, image
     cli("run", "net.stp", "--device", "ref", "--input", "images.npy", "--report", "ref.html")
     systile.load("net.stp").save_report("python.html")
     assert data_of("estimate.html")["measured"] is None
-    assert data_of("estimate.html") == data_of("ref.html") == data_of("python.html")
+    pages = [data_of(f"{name}.html") for name in ("estimate", "ref", "python")]
+    assert all(
+        [span["work"] for span in page.pop("host")] == ["inputs", "outputs", "nodes"] for page in pages
+    )
+    assert pages[0] == pages[1] == pages[2]
 
     session = systile.InferenceSession(program)
     with pytest.raises(systile.Error, match="nothing has run"):
@@ -73,7 +78,7 @@ def test_only_a_device_with_a_counter_gives_measured_figures(cli, program, image
 def test_the_trace_has_a_track_for_each_engine_whose_slices_never_overlap(run, cli):
     events = json.loads(Path("t.json").read_text())["traceEvents"]
     tracks = {event["args"]["name"]: event["tid"] for event in events if event["name"] == "thread_name"}
-    assert list(tracks) == ["layers", "load", "matrix", "vector", "store"]
+    assert list(tracks) == ["layers", "load", "matrix", "vector", "store", "host, on this computer"]
     for name, track in tracks.items():
         slices = [event for event in events if event["ph"] == "X" and event["tid"] == track]
         assert slices
@@ -81,9 +86,24 @@ def test_the_trace_has_a_track_for_each_engine_whose_slices_never_overlap(run, c
             assert round(1000 * before["ts"]) + round(1000 * before["dur"]) <= round(1000 * after["ts"])
         if name == "layers":
             assert [event["name"] for event in slices] == [MARKUP[0], MARKUP[2]]
-            assert slices[-1]["ts"] + slices[-1]["dur"] == pytest.approx(
-                run["stats"]["cycles"] / 70, abs=0.001
+            assert sum(event["dur"] for event in slices) == pytest.approx(
+                run["stats"]["cycles"] / 70, abs=0.002
             )
+    # The two take turns, with no gap.
+    turns = [event for event in events if event["ph"] == "X" and event["tid"] in (1, len(tracks))]
+    turns.sort(key=lambda event: event["ts"])
+    assert [event["name"] for event in turns] == [
+        "inputs",
+        MARKUP[0],
+        "outputs",
+        "nodes",
+        "inputs",
+        MARKUP[2],
+        "outputs",
+        "nodes",
+    ]
+    for before, after in itertools.pairwise(turns):
+        assert before["ts"] + before["dur"] == pytest.approx(after["ts"])
 
 
 @pytest.mark.parametrize(
@@ -138,6 +158,7 @@ def test_a_browser_draws_the_report_and_names_stay_text(run, page):
     assert page.locator("#host-table td:first-child").all_text_contents() == [MARKUP[1]]
     assert page.locator(".tile .value").first.text_content() == f"{run['cycles']:,}"
     assert page.locator("img, i, td b").count() == 0
+    assert page.locator("#latency-bar div").count() == 8
     assert page.locator("circle").count() == 2
     assert not re.search("NaN|undefined|Infinity", page.locator("main").inner_html())
 

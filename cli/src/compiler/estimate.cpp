@@ -36,13 +36,16 @@ void estimate(const EstimateArguments& arguments, bool json) {
   const Compilation compilation = obtain(arguments, files);
   arguments.tuning.write(compilation.tuning, files);
   const double megahertz = arguments.clock.of(compilation.program.architecture);
-  arguments.profiler->write(files, arguments.model, compilation.program, megahertz);
+  const Latency latency{compilation.program, megahertz, compilation.program.stats.cycles,
+                        time_host(compilation.program)};
+  arguments.profiler->write(files, arguments.model, latency);
   files.commit();
   const Architecture& architecture = compilation.program.architecture;
   const std::string lack = shortfall(architecture);
   if (json) {
     const Resources used = estimate_resources(architecture);
     Json result = compilation_json(compilation, megahertz);
+    result.update(latency.json());
     result["fits"] = lack.empty();
     result["resources"] = {{"luts", used.luts},
                            {"dsps", used.dsps},
@@ -50,7 +53,7 @@ void estimate(const EstimateArguments& arguments, bool json) {
                            {"ultraRams", used.ultra_rams}};
     return print(result);
   }
-  print_summary(compilation.program, megahertz);
+  print_summary(compilation.program, megahertz, &latency);
   if (!lack.empty()) fmt::print("This architecture does not fit its part: it {}\n", printable(lack));
 }
 

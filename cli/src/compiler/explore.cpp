@@ -28,26 +28,36 @@ std::string board_of(const Part& part) {
 
 void print_table(const Exploration& found, bool has_samples) {
   Table table({"", "architecture", "part", ">latency", found.fps ? ">needs" : ">cycles", ">on host",
-               has_samples ? ">against float" : "", ">LUTs", ">DSPs", ">BRAMs", ">URAMs", ""});
+               ">host's time", has_samples ? ">against float" : "", ">LUTs", ">DSPs", ">BRAMs", ">URAMs",
+               ""});
   for (const Design& design : found.designs) {
     const Trial& trial = design.trial;
     table.add({design.efficient && !found.fps ? "*" : "", describe(design.architecture),
                board_of(design.architecture.part), as_duration(design.seconds),
                found.fps ? fmt::format("{:.4g} MHz", design.needed_clock_mhz(*found.fps))
                          : with_commas(trial.cycles),
-               with_commas(trial.host_nodes), trial.sqnr_db ? fmt::format("{:.1f} dB", *trial.sqnr_db) : "",
+               with_commas(trial.host_nodes), trial.host_seconds ? as_duration(*trial.host_seconds) : "",
+               trial.sqnr_db ? fmt::format("{:.1f} dB", *trial.sqnr_db) : "",
                with_commas(design.resources.luts), with_commas(design.resources.dsps),
                fmt::format("{:g}", design.resources.block_rams), with_commas(design.resources.ultra_rams),
-               design.fits ? "" : "does not fit"});
+               !design.fits                      ? "does not fit"
+               : design.is_host_bound(found.fps) ? "the host is the bottleneck"
+                                                 : ""});
   }
   table.print();
-  fmt::print("\nLatencies leave out the host's nodes. -o writes the first architecture that fits.\n");
+  fmt::print(
+      "\nLatencies are the accelerator's; the host's time is this computer's. -o writes the first "
+      "architecture that fits.\n");
   if (!found.fps)
     return fmt::print("* Nothing of its number format is as fast with fewer DSPs and less RAM.\n");
   const Design& best = found.designs.front();
   fmt::print("\nThe smallest for {:g} a second: {} on {}, at {:.4g} MHz or more\n", *found.fps,
              describe(best.architecture), printable(board_of(best.architecture.part)),
              best.needed_clock_mhz(*found.fps));
+  if (best.is_host_bound(found.fps)) {
+    fmt::print("The host is the bottleneck: on this computer its share allows {:.4g} a second\n",
+               1 / best.trial.host_seconds.value());
+  }
   if (!has_samples) fmt::print("With --calibrate, it also gives each design's error against float.\n");
 }
 

@@ -56,13 +56,16 @@ class FileProfiler : public Profiler {
                             with_commas(held.begin), with_commas(held.end), window.segment + 1));
   }
 
-  void write(OutputSet& files, const ModelArguments& model, const Program& program, double megahertz,
-             const std::string& device, const DeviceReport& measured,
-             const std::optional<Accuracy>& accuracy) const override {
-    const ReportOptions options{std::filesystem::path(model.path).filename(), megahertz, measured, device,
-                                accuracy};
-    if (!report_.empty()) files.write(report_, report_html(program, options));
-    if (!trace_.empty()) files.write(trace_, trace_json(program, options));
+  void write(OutputSet& files, const ModelArguments& model, const Latency& latency, const std::string& device,
+             const DeviceReport& measured, const std::optional<Accuracy>& accuracy) const override {
+    const ReportOptions options{std::filesystem::path(model.path).filename(),
+                                latency.megahertz,
+                                measured,
+                                device,
+                                accuracy,
+                                latency.host};
+    if (!report_.empty()) files.write(report_, report_html(latency.program, options));
+    if (!trace_.empty()) files.write(trace_, trace_json(latency.program, options));
   }
 
  private:

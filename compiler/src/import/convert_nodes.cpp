@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "import/nodes.h"
-#include "import/source.h"
+#include "import/tail.h"
 #include "simplify/quantization.h"
 
 namespace systile {
@@ -104,14 +104,20 @@ void convert_nodes(SourceModel& model, const std::function<void(Editor&, Node&)>
   mark_ends(model);
   Names errors;
   std::set<std::string> undefined;
+  std::set<std::string> varying;
   Editor::rewrite(model.graph, [&](Editor& editor, Node& node) {
     const Names outputs = node.outputs;
     const auto is_undefined = [&](const std::string& name) {
       return !name.empty() && undefined.contains(name);
     };
+    const auto varies = [&](const std::string& name) { return !name.empty() && varying.contains(name); };
     if (errors.size() < kMostErrors && std::ranges::none_of(node.inputs, is_undefined)) {
       try {
-        if (node.op == kEnter || node.op == kLeave) {
+        if (std::ranges::any_of(node.inputs, varies) || has_varying_result(editor, node)) {
+          varying.insert(outputs.begin(), outputs.end());
+          if (node.op == kLeave) node = {node.name, "Cast", "", node.inputs, outputs, {{"to", kFloat16}}};
+          model.varying_nodes.push_back(node);
+        } else if (node.op == kEnter || node.op == kLeave) {
           convert_end(model, editor, node);
         } else {
           in_node(node, [&] { convert(editor, node); });

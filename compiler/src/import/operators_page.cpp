@@ -17,7 +17,8 @@ a type, an attribute, a value or a version of an operator that is not implemente
 [Models](models.md#where-each-node-runs) gives the rules.
 
 Every shape is fixed when compiling, so an input that decides a shape (of Reshape, Slice, Pad, Resize and the like)
-must be a constant, or be computed from constants and shapes. Float16 models are computed in float32. In a float64
+must be a constant, or be computed from constants and shapes. Only what follows a [selection](detectors.md#selections)
+is free of that. Float16 models are computed in float32. In a float64
 model, convolutions, matrix products and the nodes between them are cast to float32 for the accelerator; the rest runs
 on the host in float64.
 
@@ -60,6 +61,7 @@ and zero points are kept, and read as LiteRT's reference kernels read them:
 std::string onnx_rows() {
   std::map<std::string_view, std::pair<std::string, std::string_view>> rows;
   for (const host::Operator& op : host::operators()) {
+    if (!is_supported_onnx(std::string(op.name))) continue;
     if (!op.attributes.empty()) rows[op.name].first = fmt::format("`{}`", fmt::join(op.attributes, "`, `"));
     rows.try_emplace(op.name);
   }

@@ -47,6 +47,8 @@ struct SourceModel {
   std::map<std::string, DType> output_types;
   std::vector<Body> bodies;
   std::vector<Tie> ties;
+  /// Set aside by convert_nodes, because the lengths of their values depend on the data.
+  std::vector<Node> varying_nodes;
   /// By value: why the reader could not represent it. That matters only if a node needs it.
   std::map<std::string, std::string> faults;
 

@@ -55,6 +55,8 @@ std::string to_text(const Graph& graph) {
     text += '\n';
   }
   text += fmt::format("output {}\n", listed(graph.outputs));
+  for (const Node& node : graph.tail ? std::span(graph.tail->subgraph.nodes) : std::span<const Node>())
+    text += fmt::format("tail {} = {}({})\n", listed(node.outputs), node.op, listed(node.inputs));
   for (const GraphState& state : graph.states)
     text += fmt::format("state {} <- {}\n", listed({state.input}), listed({state.output}));
   return text;

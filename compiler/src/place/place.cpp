@@ -161,6 +161,7 @@ class Placer {
     }
     downstream.finishes_output = only_lays_out(node);
     for (const std::string& name : node.outputs) {
+      downstream.feeds_host |= graph_.tail && std::ranges::count(graph_.outputs, name) > 0;
       for (const size_t reader : uses_.readers(name)) {
         const Downstream& next = downstream_[reader];
         downstream.finishes_output &= next.finishes_output;

@@ -63,8 +63,9 @@ Editor::Editor(Graph& graph)
   for (const std::string& name : graph.outputs) ++reads_[name];
 }
 
-void Editor::rewrite(Graph& graph, const Rule& rule) {
+void Editor::rewrite(Graph& graph, const Rule& rule, Folded folded) {
   Editor editor(graph);
+  editor.folded_ = folded;
   for (Node& node : graph.nodes) {
     const Names inputs = node.inputs;
     if (!rule(editor, node)) editor.append(std::move(node));
@@ -98,9 +99,13 @@ Node* Editor::producer(const std::string& name, std::string_view op) {
   return node != nullptr && node->op == op ? node : nullptr;
 }
 
+void Editor::define(const std::string& name, Tensor tensor) {
+  graph_.values[name] = {tensor.type(), tensor.shape(), std::move(tensor), std::nullopt};
+}
+
 std::string Editor::add_constant(const std::string& wanted, Tensor tensor) {
   std::string name = fresh_value(wanted);
-  graph_.values[name] = {tensor.type(), tensor.shape(), std::move(tensor), std::nullopt};
+  define(name, std::move(tensor));
   return name;
 }
 
@@ -134,11 +139,8 @@ void Editor::add(Node node) {
     output.type = outputs.at(i).type;
     output.shape = std::move(outputs[i].shape);
   }
-  if (all_constant) {
-    fold(node);
-  } else {
-    append(std::move(node));
-  }
+  if (all_constant) fold(node);
+  if (!all_constant || folded_ == Folded::Keep) append(std::move(node));
 }
 
 void Editor::fold(const Node& node) {

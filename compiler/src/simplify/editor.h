@@ -35,8 +35,11 @@ class Editor {
   /// Returns false to keep the node, or adds nodes that define its outputs and returns true.
   using Rule = std::function<bool(Editor&, Node&)>;
 
+  /// What becomes of an added node whose outputs are constant.
+  enum class Folded : uint8_t { Drop, Keep };
+
   /// Offers each node to `rule`, in order. Nodes that become unused stay until remove_unused.
-  static void rewrite(Graph& graph, const Rule& rule);
+  static void rewrite(Graph& graph, const Rule& rule, Folded folded = Folded::Drop);
 
   const Graph& graph() const { return graph_; }
   Value& value(const std::string& name) { return graph_.values.at(name); }
@@ -56,6 +59,7 @@ class Editor {
 
   std::string fresh_value(const std::string& wanted) { return value_names_.fresh(wanted); }
   std::string fresh_node(const std::string& wanted) { return node_names_.fresh(wanted); }
+  void define(const std::string& name, Tensor tensor);
   std::string add_constant(const std::string& wanted, Tensor tensor);
   std::string add_integers(const std::string& wanted, const Integers& integers);
   std::string add_real(const std::string& wanted, float real);
@@ -86,6 +90,7 @@ class Editor {
   void fold(const Node& node);
 
   Graph& graph_;
+  Folded folded_ = Folded::Drop;
   std::deque<Node> nodes_;
   std::unordered_map<std::string, Node*> producers_;
   std::unordered_map<std::string, int64_t> reads_;

@@ -33,6 +33,12 @@ void sink_transposes(Graph& graph);
 /// Spells every change of shape as one Reshape.
 void merge_reshapes(Graph& graph);
 
+/// Has a Slice or a Split read what a Concat joined, where nothing else needs the whole.
+void cancel_concats(Graph& graph);
+
+/// Moves a Sigmoid up to the convolutions whose results were only rearranged for it, so that they fuse.
+void hoist_sigmoids(Graph& graph);
+
 /// Keeps a Pad's fill out of the maximum or the function that follows it, so that it sets no range.
 void skip_fills(Graph& graph);
 
@@ -55,6 +61,9 @@ void fold_affine(Graph& graph);
 
 /// Gives attention's queries, keys and values a Gemm each, where one made them all.
 void split_projections(Graph& graph);
+
+/// Folds the scale, the mean and the channel order of a frame into the convolution that reads it.
+void fold_frames(Graph& graph);
 
 /// Takes a small constant back out of a product's bias where a logarithm, a root or a division follows:
 /// rounding the sum would lose it.

@@ -138,7 +138,9 @@ Edges edges_of(const Program& program, const std::vector<std::string>& stop_at) 
        stop_at.empty() ? std::span(program.outputs) : std::span<const TensorSpec>()) {
     // The model may give the same elements another shape.
     Edge& edge = edges.outputs.emplace_back(tracer.output(spec, edges.obstacle));
-    require(element_count(edge.spec.shape) == element_count(spec.shape) && edge.spec.type == spec.type,
+    require(edge.layouts.empty() ||
+                (!spec.is_open() && element_count(edge.spec.shape) == element_count(spec.shape) &&
+                 edge.spec.type == spec.type),
             "output '{}' is not what the program promises; compile the model again", spec.name);
     edge.spec = spec;
   }

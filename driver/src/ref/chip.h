@@ -68,9 +68,6 @@ void store(Chip& chip, const isa::Store& store);
 void fill_table(Chip& chip, const isa::Table& table);
 void plain_matrix(Chip& chip, const isa::Matrix& matrix);
 void plain_vector(Chip& chip, const isa::Vector& vector);
-void fast_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops);
-/// For wide elements or packed weights.
-void fast_wide_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops);
 void fast_vector(Chip& chip, const isa::Vector& vector, RefLoops loops);
 
 /// The parameter rows that an instruction reads.

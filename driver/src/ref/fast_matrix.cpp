@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "addressing.h"
+#include "byte_loops.h"
 #include "targets.h"
 
 #ifdef SYSTILE_AVX2
@@ -21,8 +22,6 @@ constexpr int64_t kStripColumns = 16;
 constexpr int64_t kTileRows = 6;
 constexpr int64_t kPanelRows = 4 * kTileRows;
 constexpr int64_t kExactPairs = 128;
-/// Below this many products, starting threads costs more than they save.
-constexpr int64_t kThreadedProducts = 24'000'000;
 
 /// Two consecutive weight rows of one strip, interleaved.
 struct alignas(64) WeightPairs {
@@ -94,8 +93,9 @@ struct Strip {
 
 class Product {
  public:
-  Product(Chip& chip, const isa::Matrix& matrix, bool in_bytes)
+  Product(Chip& chip, ByteSums& byte_sums, const isa::Matrix& matrix, bool in_bytes)
       : chip_(chip),
+        byte_sums_(byte_sums),
         m_(matrix),
         depth_(matrix.window.taps() * matrix.window.channels),
         in_bytes_(in_bytes),
@@ -113,6 +113,7 @@ class Product {
   }
 
   int64_t products() const { return std::ssize(strips_) * kStripColumns * depth_ * m_.window.positions(); }
+  bool has_whole_byte_strips() const { return chip_.element_bits == 8 && width_ == kStripColumns; }
   int64_t panels() const { return ceil_div(m_.window.positions(), kPanelRows); }
 
   void pack_weights() {
@@ -133,6 +134,26 @@ class Product {
   }
 
 #ifdef SYSTILE_AVX2
+  /// For int8, on an array with whole strips.
+  [[SYSTILE_AVX2]] void pack_whole_strips() {
+    auto* packed = reinterpret_cast<__m256i*>(packed_);
+    const int64_t depth = depth_;
+    const int64_t columns = chip_.columns;
+    for (const Strip& strip : strips_) {
+      const int16_t* rows = &chip_.weights[(m_.weight_row + strip.group * depth) * columns + strip.column];
+      for (int64_t k = 0; k < depth; k += 2) {
+        const __m256i even = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + k * columns));
+        const __m256i odd =
+            k + 1 < depth ? _mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + (k + 1) * columns))
+                          : _mm256_setzero_si256();
+        const __m256i low = _mm256_unpacklo_epi16(even, odd);
+        const __m256i high = _mm256_unpackhi_epi16(even, odd);
+        *packed++ = _mm256_permute2x128_si256(low, high, 0x20);
+        *packed++ = _mm256_permute2x128_si256(low, high, 0x31);
+      }
+    }
+  }
+
   [[SYSTILE_AVX512]] void pack_bytes() {
     WeightPairs* packed = packed_;
     for (Strip& strip : strips_) {
@@ -185,8 +206,8 @@ class Product {
     thread_local std::vector<int16_t> patches;
     patches.resize(std::max<size_t>(patches.size(), kPanelRows * 2 * pairs_));
     const int64_t channels = m_.window.channels;
-    for (int64_t i = 0; i < positions.size(); ++i) {
-      const Position at = position_at(m_.window, positions.begin + i);
+    Position at = position_at(m_.window, positions.begin);
+    for (int64_t i = 0; i < positions.size(); ++i, at = next_position(m_.window, at)) {
       for_each_tap(chip_, m_.window, at, {0, channels}, [&](int64_t tap, const TapRun& run) {
         int16_t* patch = &patches[i * 2 * pairs_];
         if (in_bytes_) return copy_tap(run, reinterpret_cast<uint8_t*>(patch) + tap * channels, 128);
@@ -208,57 +229,69 @@ class Product {
 
   template <typename Processor, int kStrips>
   void multiply_strips(const int16_t* patches, Interval positions, int64_t first_strip) const {
+    constexpr int64_t kFewRows = 2;
     const int64_t step = chip_.element_bits == 8 ? pairs_ : kExactPairs;
     for (int64_t pair = 0; pair < pairs_; pair += step) {
-      for (int64_t row = 0; row < positions.size(); row += kTileRows) {
-        StripSums tile[kTileRows][kStrips];
-        multiply_tile<Processor>(patches + (row * pairs_ + pair) * 2, packed_ + first_strip * pairs_ + pair,
-                                 std::min(step, pairs_ - pair), tile);
-        for (int64_t r = 0; r < std::min(kTileRows, positions.size() - row); ++r) {
-          for (int s = 0; s < kStrips; ++s) {
-            deposit(tile[r][s], strips_[first_strip + s], positions.begin + row + r, pair == 0);
-          }
-        }
-      }
+      const WeightPairs* weights = packed_ + first_strip * pairs_ + pair;
+      const auto multiply = [&]<int64_t kRows>(StripSums(&tile)[kRows][kStrips], int64_t row) {
+        multiply_tile<Processor>(patches + (row * pairs_ + pair) * 2, weights, std::min(step, pairs_ - pair),
+                                 tile);
+        const Interval done = Interval::sized(positions.begin + row, std::min(kRows, positions.size() - row));
+        for (int s = 0; s < kStrips; ++s)
+          deposit(&tile[0][s], kStrips, strips_[first_strip + s], done, pair == 0);
+      };
+      StripSums tile[kTileRows][kStrips];
+      StripSums last_tile[kFewRows][kStrips];
+      for (int64_t row = 0; row < positions.size(); row += kTileRows)
+        positions.size() - row > kFewRows ? multiply(tile, row) : multiply(last_tile, row);
     }
   }
 
-  template <typename Processor, int kStrips>
+  template <typename Processor, int64_t kRows, int kStrips>
   void multiply_tile(const int16_t* patches, const WeightPairs* weights, int64_t pairs,
-                     StripSums (&tile)[kTileRows][kStrips]) const {
+                     StripSums (&tile)[kRows][kStrips]) const {
     // Fully unrolled, the sums stay in registers.
-    typename Processor::Sums sums[kTileRows * kStrips];
+    typename Processor::Sums sums[kRows * kStrips];
 #pragma GCC unroll 32
     for (auto& sum : sums) sum = typename Processor::Sums();
     for (int64_t k = 0; k < pairs; ++k) {
 #pragma GCC unroll 32
-      for (int i = 0; i < kTileRows * kStrips; ++i) {
+      for (int i = 0; i < kRows * kStrips; ++i) {
         Processor::add(sums[i], patches + (i / kStrips * pairs_ + k) * 2, weights[i % kStrips * pairs_ + k]);
       }
     }
 #pragma GCC unroll 32
-    for (int i = 0; i < kTileRows * kStrips; ++i) {
+    for (int i = 0; i < kRows * kStrips; ++i) {
       const typename Processor::Sums sum = sums[i];
       std::memcpy(&tile[i / kStrips][i % kStrips], &sum, sizeof sum);
     }
   }
 
-  void deposit(const StripSums& part, const Strip& strip, int64_t position, bool first_pairs) const {
-    const int64_t row = m_.accumulator_row + strip.group * m_.window.positions() + position;
-    uint64_t* __restrict sums = chip_.accumulator_row(m_.accumulator_bank, row) + strip.column;
-    const uint64_t keep = first_pairs && strip.shift == 0 && !m_.accumulate ? 0 : UINT64_MAX;
-    const int shift = strip.shift;
-    const auto add = [&](int64_t columns) {
-      for (int64_t i = 0; i < columns; ++i) {
-        const auto sum = static_cast<int32_t>(part.values[i] - strip.excess.values[i]);
-        sums[i] = (sums[i] & keep) + (static_cast<uint64_t>(sum) << shift);
+  /// Each position's part is `step` after the one before.
+  void deposit(const StripSums* part, int step, const Strip& strip, Interval positions,
+               bool first_pairs) const {
+    const int64_t row = m_.accumulator_row + strip.group * m_.window.positions() + positions.begin;
+    const bool keeps = !first_pairs || strip.shift != 0 || m_.accumulate;
+    const int64_t row_step = chip_.columns;
+    const auto add = [&]<typename Sum>(Sum* __restrict sums, int64_t columns, int shift) {
+      const Sum keep = keeps ? ~Sum{0} : 0;
+      const StripSums excess = strip.excess;
+      for (int64_t done = 0; done < positions.size(); ++done, part += step, sums += row_step) {
+        for (int64_t i = 0; i < columns; ++i)
+          sums[i] = (sums[i] & keep) +
+                    (static_cast<Sum>(static_cast<int32_t>(part->values[i] - excess.values[i])) << shift);
       }
     };
-    if (width_ == kStripColumns) return add(kStripColumns);
-    add(width_);
+    const auto add_to = [&](auto* sums, int shift) {
+      width_ == kStripColumns ? add(sums + strip.column, kStripColumns, shift)
+                              : add(sums + strip.column, width_, shift);
+    };
+    if (chip_.element_bits == 8) return add_to(byte_sums_.row(m_.accumulator_bank, row), 0);
+    add_to(chip_.accumulator_row(m_.accumulator_bank, row), strip.shift);
   }
 
   Chip& chip_;
+  ByteSums& byte_sums_;
   const isa::Matrix& m_;
   int64_t depth_;
   bool in_bytes_;
@@ -278,7 +311,9 @@ void pack_portable(Product& product) { product.pack_weights(); }
 void multiply_portable(const Product& product, int64_t panel) { product.multiply_panel<Portable>(panel); }
 
 #ifdef SYSTILE_AVX2
-[[SYSTILE_AVX2]] void pack_avx2(Product& product) { product.pack_weights(); }
+[[SYSTILE_AVX2]] void pack_avx2(Product& product) {
+  product.has_whole_byte_strips() ? product.pack_whole_strips() : product.pack_weights();
+}
 [[SYSTILE_AVX2]] void multiply_avx2(const Product& product, int64_t panel) {
   product.multiply_panel<Avx2>(panel);
 }
@@ -302,10 +337,10 @@ Steps steps_for([[maybe_unused]] RefLoops loops, [[maybe_unused]] int64_t elemen
 
 }  // namespace
 
-void fast_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops) {
-  if (matrix.wide || matrix.packed) return fast_wide_matrix(chip, matrix, loops);
+void fast_matrix(Chip& chip, ByteSums& byte_sums, const isa::Matrix& matrix, RefLoops loops) {
+  if (matrix.wide || matrix.packed) return fast_wide_matrix(chip, byte_sums, matrix, loops);
   const Steps steps = steps_for(loops, chip.element_bits);
-  Product product(chip, matrix, steps.in_bytes);
+  Product product(chip, byte_sums, matrix, steps.in_bytes);
   steps.pack(product);
   const auto multiply = [&](int64_t panel) { steps.multiply(product, panel); };
   if (product.products() >= kThreadedProducts) return parallel_for(product.panels(), multiply);

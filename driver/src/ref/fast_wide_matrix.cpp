@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "addressing.h"
+#include "byte_loops.h"
 #include "targets.h"
 
 #ifdef SYSTILE_AVX2
@@ -20,8 +20,6 @@ namespace {
 constexpr int64_t kStripColumns = 16;
 /// Each panel arranges the weights anew, one strip at a time, so that they stay in the nearest cache.
 constexpr int64_t kPanelPositions = 64;
-/// Below this many products, starting threads costs more than they save.
-constexpr int64_t kThreadedProducts = 24'000'000;
 
 using StripRow = std::array<int16_t, kStripColumns>;
 /// Two consecutive weight rows, interleaved.
@@ -112,8 +110,9 @@ void put_nibbles(const int16_t* __restrict bytes, const int16_t* __restrict scal
 /// Some positions of one instruction.
 class Panel {
  public:
-  Panel(Chip& chip, const isa::Matrix& matrix, Interval positions)
+  Panel(Chip& chip, ByteSums& sums, const isa::Matrix& matrix, Interval positions)
       : chip_(chip),
+        sums_(sums),
         m_(matrix),
         positions_(positions),
         tap_step_(round_up(matrix.window.channels, 2)),
@@ -218,14 +217,15 @@ class Panel {
 
   void deposit(int64_t group, int64_t column) {
     const int64_t first = m_.accumulator_row + group * m_.window.positions() + positions_.begin;
-    const uint64_t keep = m_.accumulate ? UINT64_MAX : 0;
+    const uint32_t keep = m_.accumulate ? UINT32_MAX : 0;
     for (int64_t p = 0; p < positions_.size(); ++p) {
-      uint64_t* __restrict sums = chip_.accumulator_row(m_.accumulator_bank, first + p) + column;
+      uint32_t* __restrict sums = sums_.row(m_.accumulator_bank, first + p) + column;
       for (int64_t i = 0, width = width_; i < width; ++i) sums[i] = (sums[i] & keep) + totals_[p].values[i];
     }
   }
 
   Chip& chip_;
+  ByteSums& sums_;
   const isa::Matrix& m_;
   Interval positions_;
   int64_t tap_step_;
@@ -252,11 +252,11 @@ void run(Panel& panel, [[maybe_unused]] RefLoops loops) {
 
 }  // namespace
 
-void fast_wide_matrix(Chip& chip, const isa::Matrix& matrix, RefLoops loops) {
+void fast_wide_matrix(Chip& chip, ByteSums& sums, const isa::Matrix& matrix, RefLoops loops) {
   const isa::Window& w = matrix.window;
   const int64_t panels = ceil_div(w.positions(), kPanelPositions);
   const auto multiply = [&](int64_t index) {
-    Panel panel(chip, matrix,
+    Panel panel(chip, sums, matrix,
                 {index * kPanelPositions, std::min((index + 1) * kPanelPositions, w.positions())});
     run(panel, loops);
   };

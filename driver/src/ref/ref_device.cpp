@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "addressing.h"
+#include "byte_loops.h"
 #include "mirrored_buffer.h"
 #include "races.h"
 #include "targets.h"
@@ -60,6 +61,7 @@ struct LeastCycles {
 
 struct Execute {
   Chip& chip;
+  ByteSums& byte_sums;
   RefLoops loops;
 
   void operator()(const isa::Load& action) const { load(chip, action); }
@@ -67,10 +69,15 @@ struct Execute {
   void operator()(const isa::Table& action) const { fill_table(chip, action); }
   void operator()(const isa::Wait& /*action*/) const {}
   void operator()(const isa::Matrix& action) const {
-    loops == RefLoops::Plain ? plain_matrix(chip, action) : fast_matrix(chip, action, loops);
+    loops == RefLoops::Plain ? plain_matrix(chip, action) : fast_matrix(chip, byte_sums, action, loops);
   }
   void operator()(const isa::Vector& action) const {
-    loops == RefLoops::Plain ? plain_vector(chip, action) : fast_vector(chip, action, loops);
+    if (loops == RefLoops::Plain) return plain_vector(chip, action);
+    if (chip.element_bits == 8) {
+      if (byte_vector(chip, byte_sums, action, loops)) return;
+      byte_sums.widen(action, chip);
+    }
+    fast_vector(chip, action, loops);
   }
 };
 
@@ -94,6 +101,7 @@ class RefDevice : public Device {
  public:
   RefDevice(const Architecture& architecture, const RefOptions& options, driver::Examination* examination)
       : chip_(architecture),
+        byte_sums_(architecture),
         identity_(identity_of(architecture)),
         options_(options),
         examination_(examination) {}
@@ -142,7 +150,7 @@ class RefDevice : public Device {
         check_limits(chip_, action);
         cycles[engine] += std::visit(LeastCycles{chip_}, action);
         check_deadline(deadline, cycles[engine], std::chrono::steady_clock::now() - begun);
-        std::visit(Execute{chip_, options_.loops}, action);
+        std::visit(Execute{chip_, byte_sums_, options_.loops}, action);
       } catch (const Stop& stop) {
         engines[engine].state = isa::EngineState::Busy;
         throw DeviceFault(stop.fault, engines, fmt::format("{}, at {}", stop.detail, describe(program, i)));
@@ -162,6 +170,7 @@ class RefDevice : public Device {
   }
 
   Chip chip_;
+  ByteSums byte_sums_;
   Identity identity_;
   RefOptions options_;
   driver::Examination* examination_;

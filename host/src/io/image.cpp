@@ -134,7 +134,8 @@ Tensor parse_image(std::string_view bytes, std::string_view source, DType type, 
     const ImageLayout layout = layout_of(shape);
     const Tensor decoded = decode(bytes, layout.channels);
     const Tensor resized = resize(decoded, resized_extents(decoded.shape(), layout, options));
-    const Tensor values = normalize(crop_centre(resized, layout), type, options);
+    Tensor values = normalize(crop_centre(resized, layout), type, options);
+    if (options.bgr && layout.channels == 3) values = take(values, 2, Integers{2, 1, 0});
     Shape single = shape;
     if (single.size() == 4) single[0] = 1;
     return (layout.channels_first ? transpose(values, {2, 0, 1}) : values).reshaped(single);

@@ -5,6 +5,7 @@
 
 #include "arithmetic.h"
 #include "layout.h"
+#include "loops.h"
 
 namespace systile::host {
 namespace {
@@ -20,13 +21,15 @@ struct Binary {
 };
 
 template <typename T, typename Function>
-void combine_row(const T* left, const T* right, T* result, Loop row) {
+void combine_row(const T* left, const T* right, T* __restrict result, Loop row) {
   const Function function;
   // The commonest strides have loops of their own, which can be vectorised.
   if (std::is_same_v<T, float> && row.left_stride == 1 && row.right_stride == 1) {
     for (int64_t i = 0; i < row.count; ++i) result[i] = function(left[i], right[i]);
   } else if (std::is_same_v<T, float> && row.left_stride == 1) {
     for (int64_t i = 0; i < row.count; ++i) result[i] = function(left[i], *right);
+  } else if (std::is_same_v<T, float> && row.right_stride == 1) {
+    for (int64_t i = 0; i < row.count; ++i) result[i] = function(*left, right[i]);
   } else {
     for (int64_t i = 0; i < row.count; ++i, left += row.left_stride, right += row.right_stride) {
       result[i] = function(*left, *right);
@@ -42,18 +45,16 @@ constexpr Binary binary(Function) {
 template <typename T>
 Tensor combine_rows(RowFunction<T> function, const Tensor& left, const Tensor& right) {
   const Shape shape = broadcast_shapes(left.shape(), right.shape());
-  Tensor result(left.type(), shape);
+  Tensor result = Tensor::unfilled(left.type(), shape);
   if (result.size() == 0) return result;
-  std::vector<Loop> loops =
-      merge_loops(shape, broadcast_strides(left.shape(), shape), broadcast_strides(right.shape(), shape));
-  const Loop row = pop_innermost(loops);
   const T* lefts = left.values<T>().data();
   const T* rights = right.values<T>().data();
-  T* next = result.mutable_values<T>().data();
-  walk(loops, [&](int64_t left_offset, int64_t right_offset) {
-    function(lefts + left_offset, rights + right_offset, next, row);
-    next += row.count;
-  });
+  T* results = result.mutable_values<T>().data();
+  for_each_run(
+      merge_loops(shape, broadcast_strides(left.shape(), shape), broadcast_strides(right.shape(), shape)),
+      [&](int64_t step, int64_t left_offset, int64_t right_offset, const Loop& run) {
+        function(lefts + left_offset, rights + right_offset, results + step, run);
+      });
   return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "arithmetic.h"
 #include "layout.h"
+#include "loops.h"
 
 namespace systile::host {
 namespace {
@@ -99,8 +100,12 @@ std::function<Integers(const Tensor&)> plan_places(const Call& call) {
     if (places.empty()) return places;
     Integers strides = strides_of(data);
     const int64_t axis_stride = std::exchange(strides[axis], 0);
-    walk(merge_loops(shape, strides, strides_of(shape)),
-         [&](int64_t lane, int64_t index) { places[index] = lane + places[index] * axis_stride; });
+    const std::vector<Loop> loops = merge_loops(shape, strides, strides_of(shape));
+    Walker lane(loops, 0);
+    for (int64_t& place : places) {
+      place = lane.left + place * axis_stride;
+      lane.advance();
+    }
     return places;
   };
 }

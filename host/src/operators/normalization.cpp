@@ -1,15 +1,22 @@
 // Normalisations and softmax. Their statistics are taken in double.
 
+#include <systile/base/parallel.h>
+#include <systile/base/vectorized.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "arithmetic.h"
+#include "functions.h"
 #include "layout.h"
+#include "rows.h"
 
 namespace systile::host {
 namespace {
 
 constexpr float kDefaultEpsilon = 1e-5F;
+/// Of one element, for parallel_stretches.
+constexpr int64_t kElementCost = 8;
 
 /// Checks that the inputs after the first have a value for each channel, and returns the shape in which
 /// they broadcast to the first.
@@ -32,24 +39,37 @@ struct Standardized {
   Tensor inverse_deviations;
 };
 
+/// Returns the mean and the inverse deviation.
+template <typename T>
+std::pair<double, double> standardize_row(std::span<const T> from, T* __restrict to, double epsilon) {
+  const auto length = static_cast<double>(from.size());
+  const double mean = sum_of(from) / length;
+  const double squares = sum_of(from, [mean](double value) { return (value - mean) * (value - mean); });
+  const double factor = 1 / std::sqrt(squares / length + epsilon);
+  for (size_t i = 0; i < from.size(); ++i) to[i] = static_cast<T>((from[i] - mean) * factor);
+  return {mean, factor};
+}
+
 /// Gives zero mean and unit variance to each block of the axes from `axis` on.
 Standardized standardize(const Tensor& input, int64_t axis, double epsilon) {
   const int64_t blocks = product(input.shape(), 0, axis);
   const int64_t length = product(input.shape(), axis, std::ssize(input.shape()));
-  Standardized result{input.cast(DType::Float64), {DType::Float64, {blocks}}, {DType::Float64, {blocks}}};
-  for (int64_t block = 0; block < blocks; ++block) {
-    const std::span<double> values = result.values.mutable_values<double>().subspan(block * length, length);
-    double sum = 0;
-    for (const double value : values) sum += value;
-    const double mean = sum / static_cast<double>(length);
-    double squares = 0;
-    for (const double value : values) squares += (value - mean) * (value - mean);
-    const double factor = 1 / std::sqrt(squares / static_cast<double>(length) + epsilon);
-    for (double& value : values) value = (value - mean) * factor;
-    result.means.mutable_values<double>()[block] = mean;
-    result.inverse_deviations.mutable_values<double>()[block] = factor;
-  }
-  result.values = result.values.cast(working_type(input.type()));
+  const Tensor reals = input.cast(working_type(input.type()));
+  Standardized result{
+      Tensor::unfilled(reals.type(), reals.shape()), {DType::Float64, {blocks}}, {DType::Float64, {blocks}}};
+  double* means = result.means.mutable_values<double>().data();
+  double* factors = result.inverse_deviations.mutable_values<double>().data();
+  const auto run = [&]<typename T>(T) {
+    T* to = result.values.mutable_values<T>().data();
+    parallel_stretches(blocks, kElementCost * length, [&](int64_t block, int64_t end) {
+      for (; block < end; ++block) {
+        const std::span<const T> from = reals.values<T>().subspan(block * length, length);
+        std::tie(means[block], factors[block]) =
+            vectorized([&] { return standardize_row(from, to + block * length, epsilon); });
+      }
+    });
+  };
+  reals.type() == DType::Float32 ? run(float{}) : run(double{});
   return result;
 }
 
@@ -180,18 +200,70 @@ Plan local_response_normalization(const Call& call) {
   });
 }
 
-void soften_lane(double* lane, const Lanes& lanes, bool logarithmic) {
-  const int64_t end = lanes.length * lanes.inner;
-  double largest = lane[0];
-  for (int64_t i = 0; i < end; i += lanes.inner) largest = std::max(largest, lane[i]);
-  double sum = 0;
-  for (int64_t i = 0; i < end; i += lanes.inner) {
-    const double power = std::exp(lane[i] - largest);
-    lane[i] = logarithmic ? lane[i] - largest : power;
-    sum += power;
+/// Some neighbouring lanes, or lanes that follow each other if `inner` is 1.
+template <typename T, bool kLogarithmic>
+struct Softening {
+  const T* from;
+  T* to;
+  int64_t count;
+  int64_t length;
+  int64_t inner;
+
+  void along_rows() const {
+    std::vector<T> largest(count);
+    for (int64_t row = 0; row < count; ++row) {
+      const T shift = largest[row] = largest_of(std::span(from + row * length, length));
+      for (int64_t i = row * length; i < (row + 1) * length; ++i) to[i] = from[i] - shift;
+    }
+    apply_exp(std::span(to, count * length));
+    for (int64_t row = 0; row < count; ++row) {
+      const T total = total_of(sum_of(std::span<const T>(to + row * length, length)));
+      for (int64_t i = row * length; i < (row + 1) * length; ++i) to[i] = result(i, largest[row], total);
+    }
   }
-  const double log_sum = std::log(sum);
-  for (int64_t i = 0; i < end; i += lanes.inner) lane[i] = logarithmic ? lane[i] - log_sum : lane[i] / sum;
+
+  void across_rows() const {
+    std::vector<T> largest(from, from + count);
+    for (int64_t at = 0; at < length * inner; at += inner) {
+      for (int64_t i = 0; i < count; ++i) largest[i] = std::max(largest[i], from[at + i]);
+    }
+    std::vector<double> sums(count);
+    for (int64_t at = 0; at < length * inner; at += inner) {
+      for (int64_t i = 0; i < count; ++i) to[at + i] = from[at + i] - largest[i];
+      apply_exp(std::span(to + at, count));
+      for (int64_t i = 0; i < count; ++i) sums[i] += to[at + i];
+    }
+    std::vector<T> totals(count);
+    for (int64_t i = 0; i < count; ++i) totals[i] = total_of(sums[i]);
+    for (int64_t at = 0; at < length * inner; at += inner) {
+      for (int64_t i = 0; i < count; ++i) to[at + i] = result(at + i, largest[i], totals[i]);
+    }
+  }
+
+  static T total_of(double sum) { return static_cast<T>(kLogarithmic ? std::log(sum) : sum); }
+  T result(int64_t at, T largest, T total) const {
+    return kLogarithmic ? from[at] - largest - total : to[at] / total;
+  }
+};
+
+template <typename T, bool kLogarithmic>
+Tensor soften(const Tensor& input, const Lanes& lanes) {
+  // As many as stay in the cache from one pass to the next.
+  const int64_t at_once = std::max<int64_t>(4096 / lanes.length, lanes.inner > 1 ? 64 : 1);
+  Tensor result = Tensor::unfilled(input.type(), input.shape());
+  T* to = result.mutable_values<T>().data();
+  parallel_stretches(lanes.count(), kElementCost * lanes.length, [&](int64_t lane, int64_t end) {
+    while (lane < end) {
+      const int64_t neighbours = lanes.inner > 1 ? lanes.inner - lane % lanes.inner : at_once;
+      const int64_t start = lanes.start(lane);
+      const Softening<T, kLogarithmic> some{input.values<T>().data() + start, to + start,
+                                            std::min({at_once, neighbours, end - lane}), lanes.length,
+                                            lanes.inner};
+      vectorized([some] { some.inner > 1 ? some.across_rows() : some.along_rows(); });
+      lane += some.count;
+    }
+  });
+  return result;
 }
 
 template <bool kLogarithmic>
@@ -199,11 +271,8 @@ Plan softmax(const Call& call) {
   call.expect_float();
   const Lanes lanes = lanes_along(call.shape(), call.axis(-1));
   return produce(call.type(), call.shape(), [lanes](Inputs inputs) {
-    Tensor result = inputs[0]->cast(DType::Float64);
-    double* values = result.mutable_values<double>().data();
-    for (int64_t lane = 0; lane < lanes.count(); ++lane)
-      soften_lane(values + lanes.start(lane), lanes, kLogarithmic);
-    return result;
+    if (inputs[0]->type() == DType::Float64) return soften<double, kLogarithmic>(*inputs[0], lanes);
+    return soften<float, kLogarithmic>(inputs[0]->cast(DType::Float32), lanes);
   });
 }
 

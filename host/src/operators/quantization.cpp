@@ -1,5 +1,7 @@
 // Between real values and their integer codes.
 
+#include <systile/host/levels.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -49,6 +51,16 @@ DType type_attribute(const Call& call, const std::string& key, DType fallback) {
   return number == 0 ? fallback : dtype_of_onnx(number);
 }
 
+/// Of a conversion that has one.
+int32_t zero_point_of(Inputs inputs) {
+  const Tensor* zero = optional_input(inputs, 2);
+  return zero == nullptr ? 0 : zero->cast(DType::Int32).values<int32_t>()[0];
+}
+
+bool has_one_float_scale(const Call& call) {
+  return call.type(1) == DType::Float32 && element_count(call.shape(1)) == 1;
+}
+
 // `saturate` concerns only 8-bit floats; integers always saturate.
 Plan quantize(const Call& call) {
   call.expect_type(0, {DType::Float32, DType::Float16, DType::Int32});
@@ -59,7 +71,15 @@ Plan quantize(const Call& call) {
   if (call.has(2)) call.expect_type(2, {type});
   const DType precision = type_attribute(call, "precision", call.type(1));
   require(is_float(precision), "precision must be a float type, not {}", name_of(precision));
+  const bool is_plain = has_one_float_scale(call) && precision == DType::Float32 && has_levels(type);
   return produce(type, call.shape(), [=](Inputs inputs) {
+    if (is_plain) {
+      const Tensor reals = inputs[0]->cast(precision);
+      const float scale = inputs[1]->values<float>()[0];
+      const Levels levels = to_levels(reals, scale, zero_point_of(inputs), type);
+      const auto is_nan = [=](float real) { return std::isnan(real / scale); };
+      if (!levels.any_outside || std::ranges::none_of(reals.values<float>(), is_nan)) return levels.values;
+    }
     const Tensor quotients = divide(inputs[0]->cast(precision), spread(inputs[1]->cast(precision)));
     Tensor steps = quotients.cast(precision).cast(DType::Float64);
     for (double& step : steps.mutable_values<double>()) {
@@ -104,7 +124,9 @@ Plan dequantize(const Call& call) {
   const Spread spread = plan_spread(call);
   const DType type = type_attribute(call, "output_dtype", call.type(1));
   require(is_float(type), "cannot dequantise to {}", name_of(type));
+  const bool is_plain = has_one_float_scale(call) && type == DType::Float32 && has_levels(call.type());
   return produce(type, call.shape(), [=](Inputs inputs) {
+    if (is_plain) return from_levels(*inputs[0], inputs[1]->values<float>()[0], zero_point_of(inputs));
     Tensor steps = inputs[0]->cast(working_type(type));
     if (const Tensor* zero = optional_input(inputs, 2)) steps = subtract(steps, spread(*zero));
     return multiply(steps, spread(*inputs[1]));

@@ -141,14 +141,12 @@ Plan concat(const Call& call) {
     shape[axis] += input->shape[axis];
   }
   return produce(call.type(), shape, [=](Inputs inputs) {
-    Tensor result(inputs[0]->type(), shape);
-    std::byte* next = result.mutable_bytes().data();
-    const int64_t rows = product(shape, 0, axis);
-    for (int64_t row = 0; row < rows; ++row) {
-      for (const Tensor* input : inputs) {
-        const int64_t length = std::ssize(input->bytes()) / rows;
-        next = std::copy_n(input->bytes().data() + row * length, length, next);
-      }
+    Tensor result = Tensor::unfilled(inputs[0]->type(), shape);
+    const int64_t width = size_of(result.type());
+    Strided<std::byte> place{result.mutable_bytes().data(), strides_of(shape)};
+    for (const Tensor* part : inputs) {
+      copy_elements(width, part->shape(), {part->bytes().data(), strides_of(part->shape())}, place);
+      place.bytes += part->shape()[axis] * place.strides[axis] * width;
     }
     return result;
   });

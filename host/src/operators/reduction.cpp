@@ -1,11 +1,15 @@
 // Operators that sum, search or sort along axes, in double or int64.
 
+#include <systile/base/parallel.h>
+#include <systile/base/vectorized.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "arithmetic.h"
 #include "layout.h"
+#include "rows.h"
 
 namespace systile::host {
 namespace {
@@ -59,6 +63,35 @@ T reduce_values(Reduction kind, std::span<const T> values) {
   throw InternalError("unknown reduction");
 }
 
+/// One Result for each row of that length, which is not 0.
+template <typename Result, typename T, typename Reduce>
+Tensor reduce_rows(DType type, std::span<const T> rows, int64_t length, const Reduce& reduce) {
+  Tensor result = Tensor::unfilled(type, {std::ssize(rows) / length});
+  Result* results = result.mutable_values<Result>().data();
+  parallel_stretches(result.size(), length, [&](int64_t begin, int64_t end) {
+    vectorized([=] {
+      for (int64_t row = begin; row < end; ++row) results[row] = reduce(rows.subspan(row * length, length));
+    });
+  });
+  return result;
+}
+
+Tensor reduce_rows(Reduction kind, const Tensor& rows, int64_t length) {
+  using Floats = std::span<const float>;
+  if (rows.type() == DType::Float32 && kind == Reduction::Max)
+    return reduce_rows<float>(rows.type(), rows.values<float>(), length,
+                              [](Floats row) { return largest_of(row); });
+  if (rows.type() == DType::Float32 && (kind == Reduction::Sum || kind == Reduction::Mean)) {
+    const auto divisor = static_cast<double>(kind == Reduction::Mean ? length : 1);
+    return reduce_rows<double>(DType::Float64, rows.values<float>(), length,
+                               [=](Floats row) { return sum_of(row) / divisor; });
+  }
+  return with_widened(rows, [&]<typename T>(const Tensor& wide, T) {
+    return reduce_rows<T>(wide.type(), wide.values<T>(), length,
+                          [=](std::span<const T> row) { return reduce_values(kind, row); });
+  });
+}
+
 /// What reducing no values gives. Casting saturates the infinities to an integer type's ends.
 double empty_reduction(Reduction kind, DType type) {
   if (kind == Reduction::Max) return type == DType::Bool ? 0 : -HUGE_VAL;
@@ -86,16 +119,7 @@ Plan plan_reduction(const Call& call, Reduction kind, const Integers& axes, bool
                         [&](int64_t axis) { return std::count(axes.begin(), axes.end(), axis) == 0; });
   return produce(call.type(), shape, [=](Inputs inputs) {
     if (inputs[0]->size() == 0) return broadcast(scalar(empty_reduction(kind, inputs[0]->type())), shape);
-    return with_widened(transpose(*inputs[0], reduced_last), [&]<typename T>(const Tensor& rows, T) {
-      Tensor result(rows.type(), shape);
-      const size_t length = rows.size() / result.size();
-      const T* row = rows.values<T>().data();
-      for (T& value : result.mutable_values<T>()) {
-        value = reduce_values<T>(kind, {row, length});
-        row += length;
-      }
-      return result;
-    });
+    return reduce_rows(kind, transpose(*inputs[0], reduced_last), inputs[0]->size() / element_count(shape));
   });
 }
 
@@ -135,25 +159,39 @@ std::vector<Tensor> rank_lanes(const Tensor& input, const Ranking& ranking) {
   const Lanes to{from.outer, ranking.count, from.inner};
   Tensor values(input.type(), {to.count() * to.length});
   Tensor indices(DType::Int64, values.shape());
-  Integers order(from.length);
-  for (int64_t lane = 0; lane < from.count(); ++lane) {
-    const T* first = input.values<T>().data() + from.start(lane);
-    std::iota(order.begin(), order.end(), 0);
-    std::partial_sort(order.begin(), order.begin() + to.length, order.end(), [&](int64_t i, int64_t j) {
-      if (is_below(first[j * from.inner], first[i * from.inner])) return ranking.largest_first;
-      if (is_below(first[i * from.inner], first[j * from.inner])) return !ranking.largest_first;
-      return ranking.last_of_ties_first ? i > j : i < j;
-    });
-    for (int64_t place = 0; place < to.length; ++place) {
-      values.mutable_values<T>()[to.start(lane) + place * to.inner] = first[order[place] * from.inner];
-      indices.mutable_values<int64_t>()[to.start(lane) + place * to.inner] = order[place];
+  T* best = values.mutable_values<T>().data();
+  int64_t* places = indices.mutable_values<int64_t>().data();
+  constexpr int64_t kComparisonCost = 16;
+  parallel_stretches(from.count(), kComparisonCost * from.length, [&](int64_t lane, int64_t end) {
+    for (Integers order(from.length); lane < end; ++lane) {
+      const T* first = input.values<T>().data() + from.start(lane);
+      std::iota(order.begin(), order.end(), 0);
+      std::partial_sort(order.begin(), order.begin() + to.length, order.end(), [&](int64_t i, int64_t j) {
+        if (is_below(first[j * from.inner], first[i * from.inner])) return ranking.largest_first;
+        if (is_below(first[i * from.inner], first[j * from.inner])) return !ranking.largest_first;
+        return ranking.last_of_ties_first ? i > j : i < j;
+      });
+      for (int64_t place = 0; place < to.length; ++place) {
+        best[to.start(lane) + place * to.inner] = first[order[place] * from.inner];
+        places[to.start(lane) + place * to.inner] = order[place];
+      }
     }
-  }
+  });
   return {values, indices};
 }
 
 std::vector<Tensor> best_of(const Tensor& input, const Ranking& ranking) {
+  if (input.type() == DType::Float32) return rank_lanes<float>(input, ranking);
   return with_widened(input, [&]<typename T>(const Tensor& wide, T) { return rank_lanes<T>(wide, ranking); });
+}
+
+Tensor index_of_best(const Tensor& input, const Ranking& ranking) {
+  if (input.type() != DType::Float32 || !ranking.largest_first || ranking.last_of_ties_first)
+    return best_of(input, ranking)[1];
+  const Lanes& lanes = ranking.lanes;
+  const Tensor rows = transpose(input.reshaped({lanes.outer, lanes.length, lanes.inner}), {0, 2, 1});
+  return reduce_rows<int64_t>(DType::Int64, rows.values<float>(), lanes.length,
+                              [](std::span<const float> row) { return index_of_largest(row); });
 }
 
 template <bool kLargest>
@@ -163,7 +201,7 @@ Plan arg_extreme(const Call& call) {
   require(call.shape()[axis] > 0, "axis {} is empty", axis);
   const Ranking ranking{lanes_along(call.shape(), axis), 1, kLargest, call.flag("select_last_index")};
   return produce(DType::Int64, reduced_shape(call.shape(), {axis}, call.flag("keepdims", true)),
-                 [ranking](Inputs inputs) { return best_of(*inputs[0], ranking)[1]; });
+                 [ranking](Inputs inputs) { return index_of_best(*inputs[0], ranking); });
 }
 
 // With sorted = 0 any order is right, the sorted one too.

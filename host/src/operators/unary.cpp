@@ -1,4 +1,7 @@
-// Functions of one value. Floats are computed in double and rounded once.
+// Functions of one value. Floats are computed in double and rounded once, except by the commonest
+// transcendental functions, which have vectorised forms.
+
+#include <systile/base/parallel.h>
 
 #include <algorithm>
 #include <cmath>
@@ -7,35 +10,72 @@
 
 #include "arithmetic.h"
 #include "call.h"
+#include "functions.h"
 
 namespace systile::host {
 namespace {
 
-/// Applies `function` to each element of a tensor that stores T, in the type Wide.
-template <typename T, typename Wide, typename Function>
-Tensor map_values(const Tensor& input, const Function& function) {
-  Tensor result(input.type(), input.shape());
-  const auto values = input.values<T>();
-  std::transform(values.begin(), values.end(), result.mutable_values<T>().begin(),
-                 [&function](T value) { return static_cast<T>(function(static_cast<Wide>(value))); });
+/// Beside an addition, for parallel_stretches.
+constexpr int64_t kFunctionCost = 8;
+
+/// Has `work(from, to)` fill each stretch of a tensor like `input`, which stores T.
+template <typename T, typename Work>
+Tensor map_stretches(const Tensor& input, int64_t cost, const Work& work) {
+  Tensor result = Tensor::unfilled(input.type(), input.shape());
+  const std::span<T> all = result.mutable_values<T>();
+  parallel_stretches(input.size(), cost, [&](int64_t begin, int64_t end) {
+    work(input.values<T>().subspan(begin, end - begin), all.subspan(begin, end - begin));
+  });
   return result;
 }
 
-using RealFunction = std::function<double(double)>;
-
-Plan real(const Call& call, const RealFunction& function, DType result) {
-  call.expect_float();
-  return produce(result, call.shape(), [function](Inputs inputs) {
-    if (inputs[0]->type() == DType::Float32) return map_values<float, double>(*inputs[0], function);
-    return map_values<double, double>(inputs[0]->cast(DType::Float64), function);
+/// Applies `function` to each element, in the type Wide.
+template <typename T, typename Wide, typename Function>
+Tensor map_values(const Tensor& input, const Function& function, int64_t cost = 1) {
+  return map_stretches<T>(input, cost, [&](std::span<const T> from, std::span<T> to) {
+    std::transform(from.begin(), from.end(), to.begin(),
+                   [function](T value) { return static_cast<T>(function(static_cast<Wide>(value))); });
   });
 }
 
-Plan real(const Call& call, const RealFunction& function) { return real(call, function, call.type()); }
+template <typename Function>
+Plan real(const Call& call, const Function& function, DType result) {
+  call.expect_float();
+  return produce(result, call.shape(), [function](Inputs inputs) {
+    if (inputs[0]->type() == DType::Float32)
+      return map_values<float, double>(*inputs[0], function, kFunctionCost);
+    return map_values<double, double>(inputs[0]->cast(DType::Float64), function, kFunctionCost);
+  });
+}
+
+template <typename Function>
+Plan real(const Call& call, const Function& function) {
+  return real(call, function, call.type());
+}
 
 template <double (*kFunction)(double)>
 Plan real(const Call& call) {
-  return real(call, kFunction);
+  return real(call, [](double x) { return kFunction(x); });
+}
+
+/// In float32 it is `after(x, core(before(x)))`, and otherwise `function`.
+template <typename Function, typename Before, typename After>
+Plan transcendental(const Call& call, const Function& function, Before before, void (*core)(std::span<float>),
+                    After after) {
+  if (call.type() != DType::Float32) return real(call, std::function<double(double)>(function));
+  return produce(call.type(), call.shape(), [=](Inputs inputs) {
+    return map_stretches<float>(*inputs[0], kFunctionCost,
+                                [&](std::span<const float> from, std::span<float> to) {
+                                  std::transform(from.begin(), from.end(), to.begin(), before);
+                                  core(to);
+                                  std::transform(from.begin(), from.end(), to.begin(), to.begin(), after);
+                                });
+  });
+}
+
+template <double (*kFunction)(double), void (*kCore)(std::span<float>)>
+Plan transcendental(const Call& call) {
+  return transcendental(call, kFunction, std::identity(), kCore, [](float /*x*/, float y) { return y; });
 }
 
 /// For a function that is exact in any type, integers included.
@@ -110,12 +150,24 @@ double mish(double x) { return x * std::tanh(softplus(x)); }
 double hard_swish(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
 double reciprocal(double x) { return 1 / x; }
 double exact_gelu(double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }
-double tanh_gelu(double x) {
-  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+template <typename T>
+T gelu_angle(T x) {
+  return std::sqrt(2 / std::numbers::pi_v<T>) * (x + static_cast<T>(0.044715) * x * x * x);
 }
+double tanh_gelu(double x) { return x / 2 * (1 + std::tanh(gelu_angle(x))); }
 
 Plan gelu(const Call& call) {
-  return real(call, call.choice("approximate", {"none", "tanh"}) == "tanh" ? tanh_gelu : exact_gelu);
+  const auto gate = [](float x, float y) { return x / 2 * (1 + y); };
+  if (call.choice("approximate", {"none", "tanh"}) == "tanh")
+    return transcendental(
+        call, tanh_gelu, [](float x) { return gelu_angle(x); }, apply_tanh, gate);
+  return transcendental(
+      call, exact_gelu, [](float x) { return x * (std::numbers::sqrt2_v<float> / 2); }, apply_erf, gate);
+}
+
+Plan logistic(const Call& call) {
+  return transcendental(call, sigmoid, std::negate(), apply_exp,
+                        [](float /*x*/, float y) { return 1 / (1 + y); });
 }
 
 Plan leaky_relu(const Call& call) {
@@ -152,8 +204,10 @@ Plan hard_sigmoid(const Call& call) {
 }
 
 Plan swish(const Call& call) {
-  const double alpha = call.node.real("alpha", 1);
-  return real(call, [=](double x) { return x * sigmoid(alpha * x); });
+  const float alpha = call.node.real("alpha", 1);
+  return transcendental(
+      call, [=](double x) { return x * sigmoid(alpha * x); }, [=](float x) { return -alpha * x; }, apply_exp,
+      [](float x, float y) { return x / (1 + y); });
 }
 
 Plan is_nan(const Call& call) {
@@ -196,8 +250,8 @@ std::span<const Row> unary_operators() {
       {{"Cos", 1, 1, 1, {}}, real<std::cos>},
       {{"Cosh", 1, 1, 1, {}}, real<std::cosh>},
       {{"Elu", 1, 1, 1, {"alpha"}}, elu},
-      {{"Erf", 1, 1, 1, {}}, real<std::erf>},
-      {{"Exp", 1, 1, 1, {}}, real<std::exp>},
+      {{"Erf", 1, 1, 1, {}}, transcendental<std::erf, apply_erf>},
+      {{"Exp", 1, 1, 1, {}}, transcendental<std::exp, apply_exp>},
       {{"Floor", 1, 1, 1, {}}, real<std::floor>},
       {{"Gelu", 1, 1, 1, {"approximate"}}, gelu},
       {{"HardSigmoid", 1, 1, 1, {"alpha", "beta"}}, hard_sigmoid},
@@ -213,7 +267,7 @@ std::span<const Row> unary_operators() {
       {{"Relu", 1, 1, 1, {}}, exact<Relu>},
       {{"Round", 1, 1, 1, {}}, real<std::rint>},
       {{"Selu", 1, 1, 1, {"alpha", "gamma"}}, selu},
-      {{"Sigmoid", 1, 1, 1, {}}, real<sigmoid>},
+      {{"Sigmoid", 1, 1, 1, {}}, logistic},
       {{"Sign", 1, 1, 1, {}}, exact<Sign>},
       {{"Sin", 1, 1, 1, {}}, real<std::sin>},
       {{"Sinh", 1, 1, 1, {}}, real<std::sinh>},
@@ -222,7 +276,7 @@ std::span<const Row> unary_operators() {
       {{"Sqrt", 1, 1, 1, {}}, real<std::sqrt>},
       {{"Swish", 1, 1, 1, {"alpha"}}, swish},
       {{"Tan", 1, 1, 1, {}}, real<std::tan>},
-      {{"Tanh", 1, 1, 1, {}}, real<std::tanh>},
+      {{"Tanh", 1, 1, 1, {}}, transcendental<std::tanh, apply_tanh>},
       {{"ThresholdedRelu", 1, 1, 1, {"alpha"}}, thresholded_relu},
   };
   return rows;

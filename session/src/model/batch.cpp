@@ -28,6 +28,11 @@ class Walk {
  public:
   Walk(const Graph& graph, const std::set<std::string>& inputs)
       : graph_(graph), samples_(graph.values.at(*inputs.begin()).shape.at(0)) {
+    if (graph.tail) {
+      obstacle_ =
+          fmt::format("{} selects among all its rows", host::describe(graph.tail->subgraph.nodes.front()));
+      return;
+    }
     for (const std::string& name : graph.inputs) numbers_.emplace(name, std::ssize(numbers_));
     for (const std::string& name : inputs) axes_[name] = BatchAxis();
     for (const host::Node& node : graph.nodes) {

@@ -1,3 +1,4 @@
+#include <systile/driver/host_times.h>
 #include <systile/isa/parts.h>
 #include <systile/session/explore.h>
 
@@ -209,6 +210,8 @@ Json design_json(const Design& design, const std::optional<double>& fps) {
           {"neededClockMhz", fps ? Json(design.needed_clock_mhz(*fps)) : Json()},
           {"macEfficiency", peak > 0 ? static_cast<double>(design.trial.macs) / peak : 0},
           {"hostNodes", design.trial.host_nodes},
+          {"hostSeconds", design.trial.host_seconds ? Json(*design.trial.host_seconds) : Json()},
+          {"hostIsBottleneck", design.is_host_bound(fps)},
           {"sqnrDb", design.trial.sqnr_db ? Json(*design.trial.sqnr_db) : Json()},
           {"luts", design.resources.luts},
           {"dsps", design.resources.dsps},
@@ -230,6 +233,7 @@ Trial try_architecture(CompileJob job, const Architecture& architecture, bool wi
     Trial trial{program.stats.cycles, program.stats.macs, std::ssize(program.host_ops)};
     for (const OutputQuality& output : program.quality)
       trial.sqnr_db = std::min(trial.sqnr_db.value_or(output.sqnr_db), output.sqnr_db);
+    if (const std::optional<HostTimes> host = time_host(program)) trial.host_seconds = host->seconds();
     return trial;
   } catch (const Error& error) {
     return {.refusal = error.what()};

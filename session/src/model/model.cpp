@@ -16,22 +16,12 @@ namespace {
 
 using namespace session;
 
-/// The quantisation of the input, or of what it becomes by being moved or dequantised.
-std::optional<Quantization> quantization_of(const Graph& graph, std::string name) {
-  static const std::set<std::string_view> kLeadsOn{"Cast", "DequantizeLinear", "Identity", "Reshape",
-                                                   "Transpose"};
-  for (const host::Node& node : graph.nodes) {
-    if (graph.values.at(name).quantization) break;
-    if (!node.inputs.empty() && node.inputs.front() == name && kLeadsOn.contains(node.op))
-      name = node.outputs.front();
-  }
-  const std::optional<Quantization>& quantization = graph.values.at(name).quantization;
-  return quantization && !quantization->is_per_axis() ? quantization : std::nullopt;
-}
-
-bool arrived_quantised(const Graph& graph) {
-  return std::any_of(graph.values.begin(), graph.values.end(),
-                     [](const auto& entry) { return entry.second.quantization.has_value(); });
+/// A frame's pixels have steps of 1 whatever the model is.
+bool arrived_quantised(const Graph& graph, bool takes_frames) {
+  return std::ranges::any_of(graph.values, [&](const auto& entry) {
+    const std::optional<Quantization>& given = entry.second.quantization;
+    return given && !(takes_frames && given->scales == std::vector<float>{1});
+  });
 }
 
 }  // namespace
@@ -120,7 +110,8 @@ class Model::State {
     job.options.dump_ir = options_.dump_ir;
     if (options_.architecture) job.options.architecture = *options_.architecture;
     const bool is_calibrated = needs_ranges(*job.graph, job.options.architecture);
-    if (!is_calibrated && arrived_quantised(*job.graph)) refuse_options_for_ranges();
+    if (!is_calibrated && arrived_quantised(*job.graph, options_.preprocessing.frames.has_value()))
+      refuse_options_for_ranges();
     classify_first_axes(inputs, job);
     job.lacks_samples = is_calibrated && calibration_.empty();
     if (!calibration_.empty()) job.options.calibration_stream = calibration_samples(inputs).stream();
@@ -212,6 +203,7 @@ class Model::State {
   }
 
   ImageOptions pictures(const std::vector<TensorSpec>& inputs, size_t input) {
+    if (file_.takes_frames(input)) return options_for_frames(options_.preprocessing);
     const std::optional<ImageOptions> options =
         options_for_model(options_.preprocessing, inputs[input], quantization(inputs, input));
     if (!options) refuse_pictures(inputs[input], quantization(inputs, input));

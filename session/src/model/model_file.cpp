@@ -1,11 +1,15 @@
 #include "model/model_file.h"
 
 #include <systile/base/spelling.h>
+#include <systile/compiler/frames.h>
 #include <systile/compiler/simplify.h>
 #include <systile/isa/file.h>
 #include <systile/session/session.h>
 
 #include <algorithm>
+#include <set>
+
+#include "pictures.h"
 
 namespace systile::session {
 namespace {
@@ -24,6 +28,18 @@ Shapes shapes_of(const std::vector<TensorSpec>& inputs) {
   Shapes shapes;
   for (const TensorSpec& input : inputs) shapes.push_back(input.shape);
   return shapes;
+}
+
+std::optional<Quantization> quantization_of(const Graph& graph, std::string name) {
+  static const std::set<std::string_view> kLeadsOn{"Cast", "DequantizeLinear", "Identity", "Reshape",
+                                                   "Transpose"};
+  for (const host::Node& node : graph.nodes) {
+    if (graph.values.at(name).quantization) break;
+    if (!node.inputs.empty() && node.inputs.front() == name && kLeadsOn.contains(node.op))
+      name = node.outputs.front();
+  }
+  const std::optional<Quantization>& quantization = graph.values.at(name).quantization;
+  return quantization && !quantization->is_per_axis() ? quantization : std::nullopt;
 }
 
 ModelFile::ModelFile(const std::filesystem::path& path, const SessionOptions& options)
@@ -61,6 +77,22 @@ void ModelFile::declare_inputs(const SessionOptions& options) {
     require(std::all_of(shape.begin(), shape.end(), [](int64_t extent) { return extent > 0; }),
             "'{}' is given the shape {}; each dimension must be positive", input, to_string(shape));
     inputs_[found - names.begin()].shape = shape;
+  }
+  preprocessing_ = options.preprocessing;
+  if (preprocessing_.frames) declare_frames();
+}
+
+void ModelFile::declare_frames() {
+  std::vector<Declaration> own = inputs_;
+  for (size_t index = 0; index < own.size(); ++index) {
+    if (described_[index].has_shape) own[index].shape = described_[index].shape;
+  }
+  frames_ = find_frame_inputs(own, name());
+  for (const auto& [index, frame] : frames_) {
+    // A shape in the options may be the frame's already.
+    const Shape shape = inputs_[index].shape.value();
+    const bool is_inside = shape.size() == 4 && shape[1] == own[index].shape.value()[1];
+    inputs_[index] = {own[index].name, DType::UInt8, is_inside ? frame.outside(shape) : shape};
   }
 }
 
@@ -104,9 +136,19 @@ Graph ModelFile::import(const Shapes& shapes) const {
   ImportOptions options = options_;
   for (size_t index = 0; index < described_.size(); ++index) {
     const InputDescription& input = described_[index];
-    if (!input.has_shape || shapes.at(index) != input.shape) options.shapes[input.name] = shapes.at(index);
+    const Shape shape = takes_frames(index) ? frames_.at(index).inside(shapes.at(index)) : shapes.at(index);
+    if (!input.has_shape || shape != input.shape) options.shapes[input.name] = shape;
   }
-  return path_ ? import_model(*path_, options) : import_model(bytes(), name(), options);
+  Graph graph = path_ ? import_model(*path_, options) : import_model(bytes(), name(), options);
+  for (const auto& [index, frame] : frames_) {
+    const TensorSpec own{described_[index].name, described_[index].type, {}};
+    const std::optional<Quantization> quantization = quantization_of(graph, own.name);
+    std::optional<ImageOptions> scaling = options_for_model(preprocessing_, own, quantization);
+    if (!scaling) refuse_pictures(own, quantization);
+    scaling->bgr = preprocessing_.frames == ChannelOrder::Bgr;
+    take_frames(graph, own.name, frame.has_channels_first, *scaling);
+  }
+  return graph;
 }
 
 std::shared_ptr<const Graph> ModelFile::graph(const Shapes& shapes, const IrHandler& dump) {

@@ -5,6 +5,8 @@
 #include <systile/isa/program.h>
 #include <systile/session/options.h>
 
+#include "model/frame_inputs.h"
+
 namespace systile::session {
 
 /// One for each input.
@@ -13,6 +15,8 @@ using Shapes = std::vector<Shape>;
 using Settings = std::map<std::string, int64_t>;
 
 Shapes shapes_of(const std::vector<TensorSpec>& inputs);
+/// The quantisation of the input, or of what it becomes by being moved or dequantised.
+std::optional<Quantization> quantization_of(const Graph& graph, std::string name);
 
 /// An ONNX or TFLite model, on the disk or in memory, which is imported at whatever shapes are asked for.
 class ModelFile {
@@ -24,6 +28,7 @@ class ModelFile {
   /// With the options' shapes.
   const std::vector<Declaration>& inputs() const { return inputs_; }
   std::vector<Declaration> outputs() const;
+  bool takes_frames(size_t input) const { return frames_.contains(input); }
   std::vector<TensorSpec> specs(const Shapes& shapes) const;
 
   /// The inputs that only pick branches or count loops, by their index.
@@ -38,6 +43,7 @@ class ModelFile {
 
  private:
   void declare_inputs(const SessionOptions& options);
+  void declare_frames();
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(contents_.bytes)); }
 
   /// None if the model is in `contents_`.
@@ -47,6 +53,8 @@ class ModelFile {
   ImportOptions options_;
   std::vector<InputDescription> described_;
   std::vector<Declaration> inputs_;
+  Preprocessing preprocessing_;
+  std::map<size_t, FrameInput> frames_;
   std::pair<Shapes, std::shared_ptr<const Graph>> latest_;
 };
 

@@ -32,6 +32,10 @@ class CompiledOnDemand : public ProgramSource {
     return entry.has_state ? following().stream.prepare(samples) : following().samples.prepare(samples);
   }
 
+  std::shared_ptr<const Program> fixed_program(const Samples& samples) override {
+    return settled_entry(samples).program;
+  }
+
   Outcome run(const Samples& samples, Executor& executor) override {
     const Entry& entry = settled_entry(samples);
     const std::shared_ptr<const Program> program = entry.program;

@@ -130,6 +130,9 @@ Tensor float_scores(Model& model, const Samples& samples) {
   constexpr int64_t kSamplesAtOnce = 64;
   model.adopt_settings(samples);
   const CompileJob job = model.job(samples.inputs());
+  require(!job.graph->tail,
+          "{}: ends in a selection, which has no classes to score; end it earlier with --stop-at",
+          job.graph->source);
   std::vector<Tensor> scores(samples.count());
   Stream stream(*job.graph);
   const int64_t step = job.graph->states.empty() ? kSamplesAtOnce : 1;

@@ -10,4 +10,9 @@ namespace systile {
 /// rethrown. The threads are shared, so a body must not wait for another. It works in a forked process too.
 void parallel_for(int64_t count, const std::function<void(int64_t)>& body);
 
+/// The same for stretches that cover the indices, of which each costs about as much as adding `cost` pairs of
+/// numbers. Work that is too small to share is one stretch, on this thread.
+void parallel_stretches(int64_t count, int64_t cost,
+                        const std::function<void(int64_t begin, int64_t end)>& body);
+
 }  // namespace systile

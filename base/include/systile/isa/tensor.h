@@ -38,6 +38,9 @@ class Tensor {
   /// Throws Error unless `bytes` has exactly the size that the shape needs.
   Tensor(DType type, Shape shape, std::span<const std::byte> bytes);
 
+  /// Holding anything, for a caller that writes every element.
+  static Tensor unfilled(DType type, Shape shape) { return {Unfilled(), type, std::move(shape)}; }
+
   template <typename T>
   static Tensor of(DType type, Shape shape, const std::vector<T>& values) {
     return {type, std::move(shape), std::as_bytes(std::span(values))};
@@ -45,15 +48,15 @@ class Tensor {
 
   DType type() const { return type_; }
   const Shape& shape() const { return shape_; }
-  int64_t size() const { return static_cast<int64_t>(storage_->size()) / size_of(type_); }
+  int64_t size() const { return static_cast<int64_t>(size_in_bytes_) / size_of(type_); }
 
-  std::span<const std::byte> bytes() const { return *storage_; }
+  std::span<const std::byte> bytes() const { return {storage_.get(), size_in_bytes_}; }
   std::span<std::byte> mutable_bytes();
 
   /// T must be as wide as the element; float16 is read as uint16_t and bool as uint8_t.
   template <typename T>
   std::span<const T> values() const {
-    return {reinterpret_cast<const T*>(storage_->data()), count_as(sizeof(T))};
+    return {reinterpret_cast<const T*>(storage_.get()), count_as(sizeof(T))};
   }
   template <typename T>
   std::span<T> mutable_values() {
@@ -70,11 +73,15 @@ class Tensor {
   bool operator==(const Tensor& other) const;
 
  private:
+  struct Unfilled {};
+
+  Tensor(Unfilled tag, DType type, Shape shape);
   size_t count_as(size_t width) const;
 
   DType type_;
   Shape shape_;
-  std::shared_ptr<std::vector<std::byte>> storage_;
+  size_t size_in_bytes_;
+  std::shared_ptr<std::byte> storage_;
 };
 
 float half_to_float(uint16_t bits);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <systile/base/quantization.h>
-#include <systile/host/node.h>
+#include <systile/host/subgraph.h>
 
 #include <map>
 #include <optional>
@@ -26,6 +26,19 @@ struct GraphState {
   Tensor initial;
 };
 
+/// The end of a model that selects by the data, as a detector's suppression of boxes does. Its lengths may
+/// vary, and the least noise may reorder it. So the host runs it as it is, after a graph whose outputs are
+/// all that it reads.
+struct Tail {
+  static constexpr int64_t kOpen = -1;
+
+  host::Subgraph subgraph;
+  /// The model's.
+  std::vector<std::string> outputs;
+  /// Those of them that the tail writes. An extent that varies is kOpen.
+  std::map<std::string, Value> values;
+};
+
 /// A model with every shape known. Nodes are in an order in which they can run, and their names are unique.
 struct Graph {
   /// The file that it came from, for messages.
@@ -38,6 +51,7 @@ struct Graph {
   std::vector<GraphState> states{};
   /// The inputs whose values were folded in: see ImportOptions.
   std::map<std::string, int64_t> settings{};
+  std::optional<Tail> tail{};
 
   /// The ends that a user sees: those that are no state.
   std::span<const std::string> given_inputs() const {

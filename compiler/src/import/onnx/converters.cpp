@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "import/onnx/control_flow.h"
+#include "import/tail.h"
 
 namespace systile {
 namespace {
@@ -46,14 +47,17 @@ const std::map<std::string_view, const OnnxConverter*>& onnx_converters() {
 }
 
 bool is_supported_onnx(const std::string& op) {
-  return onnx_converters().contains(op) || host::find_operator(op) != nullptr;
+  return onnx_converters().contains(op) ||
+         (host::find_operator(op) != nullptr && op != host::kDetectionPostProcess);
 }
 
 void convert_onnx(SourceModel& model) {
   drop_unread_outputs(model.graph.nodes, model.graph.outputs);
   for (Body& body : model.bodies) drop_unread_outputs(body.nodes, body.outputs);
-  ControlFlow flow(model, [&](Editor& editor, Node& node) { convert_node(editor, node, model.opset); });
+  const auto convert = [&](Editor& editor, Node& node) { convert_node(editor, node, model.opset); };
+  ControlFlow flow(model, convert);
   convert_nodes(model, [&](Editor& editor, Node& node) { flow.convert(editor, node); });
+  convert_varying_nodes(model, convert);
   for (const std::string& name : model.graph.outputs)
     require(model.graph.values.contains(name),
             "the output '{}' is a sequence; end the model earlier with --stop-at", name);

@@ -95,25 +95,6 @@ void dropout(Editor& editor, Node& node, int64_t /*opset*/) {
                 {{"value", Tensor::of<uint8_t>(DType::Bool, {1}, {1})}}, mask);
 }
 
-void non_zero(Editor& editor, Node& node, int64_t /*opset*/) {
-  expect_form(node, 1, {});
-  const Tensor* input = editor.constant(required_input(node, 0));
-  require(input != nullptr,
-          "the shape of its result depends on the data; end the model earlier with --stop-at");
-  const std::vector<float> values = reals_of(input->cast(DType::Bool));
-  const int64_t count = std::ssize(values) - std::count(values.begin(), values.end(), 0.0F);
-  Tensor indices(DType::Int64, {std::ssize(input->shape()), count});
-  int64_t* next = indices.mutable_values<int64_t>().data();
-  int64_t stride = input->size();
-  for (const int64_t extent : input->shape()) {
-    stride /= std::max<int64_t>(extent, 1);
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      if (values[i] != 0) *next++ = i / stride % extent;
-    }
-  }
-  define_constant(editor, node, indices);
-}
-
 }  // namespace
 
 std::span<const OnnxConverter> static_converters() {
@@ -123,7 +104,6 @@ std::span<const OnnxConverter> static_converters() {
       {"Constant", constant, "Folded. Not strings or sparse tensors"},
       {"ConstantOfShape", constant_of_shape, "Folded"},
       {"Dropout", dropout, "Removed. Training mode is refused"},
-      {"NonZero", non_zero, "Folded. Only of a constant"},
       {"Shape", measure, "Folded"},
       {"Size", measure, "Folded"},
   };

@@ -1,5 +1,6 @@
 // Operators that pick or replace elements by index.
 
+#include <systile/host/operators.h>
 #include <systile/isa/error.h>
 
 #include <algorithm>
@@ -233,10 +234,18 @@ Names top_k(Editor& editor, Node& node, const std::string& target) {
   return {results[0], c.cast(results[1], static_cast<DType>(node.integer("type", 0)))};
 }
 
+Names post_process(Editor& editor, Node& node, const std::string& target) {
+  Names results;
+  for (const std::string& name : node.outputs) results.push_back(editor.fresh_value(name + "/selected"));
+  editor.add({node.name, target, node.source_op, node.inputs, results, node.attributes});
+  return results;
+}
+
 }  // namespace
 
 std::span<const TfliteConverter> tflite_indexing_converters() {
   static const TfliteConverter kConverters[] = {
+      {"CUSTOM TFLite_Detection_PostProcess", host::kDetectionPostProcess, post_process},
       {"DYNAMIC_UPDATE_SLICE", "Concat", update_slice},
       {"EMBEDDING_LOOKUP", "Gather", look_up},
       {"GATHER", "Gather", gather},

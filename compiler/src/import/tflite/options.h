@@ -15,6 +15,8 @@ void require_known_version(const tflite::OperatorCode& code, const std::string& 
 
 /// The operator's options as attributes, named as in ONNX where it has the like.
 Attributes tflite_options(const tflite::Operator& op);
+/// Those of TFLite_Detection_PostProcess, which are a FlexBuffer.
+Attributes detection_options(const tflite::Operator& op);
 
 /// The indices of the subgraphs that it runs.
 Integers subgraphs_of(const tflite::Operator& op);

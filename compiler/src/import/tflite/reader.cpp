@@ -1,4 +1,5 @@
 #include <systile/base/spelling.h>
+#include <systile/host/operators.h>
 #include <systile/isa/error.h>
 
 #include <algorithm>
@@ -143,7 +144,8 @@ class Reader {
     node.outputs = names_of(graph, op.outputs());
     try {
       require_known_version(code, node.op);
-      node.attributes = tflite_options(op);
+      node.attributes =
+          node.op.ends_with(host::kDetectionPostProcess) ? detection_options(op) : tflite_options(op);
       const bool states_type =
           node.op == "CAST" || node.op == "SHAPE" || node.op == "TOPK_V2" || node.op.starts_with("ARG_");
       if (states_type && !node.outputs.empty())

@@ -18,9 +18,11 @@
 // threads may share a Program and input tensors that none of them changes, each with a device of its own.
 
 #include <systile/driver/devices.h>
+#include <systile/driver/host_times.h>
 #include <systile/isa/program.h>
 #include <systile/isa/samples.h>
 
+#include <future>
 #include <limits>
 
 namespace systile {
@@ -30,6 +32,9 @@ struct RunReport : DeviceReport {
   /// Wall-clock time, host work included. Time that overlaps another sample's is counted for only one of
   /// them.
   double seconds = 0;
+  /// Its two parts: the host's work, and the wait for the device.
+  HostTimes host;
+  double device_seconds = 0;
 };
 
 /// What to do with a sample that does not fit the program's calibrated ranges.
@@ -100,6 +105,13 @@ class Runner {
   /// Runs samples 0 to `count` - 1, in order. The host's work on one overlaps the device's work on another,
   /// unless they are steps.
   void run_many(int64_t count, const SampleSource& source, const SampleSink& sink);
+
+  /// Starts an inference on a thread of its own, whose work on the host overlaps the device's on the ones
+  /// before and after it, unless they are steps. The future gives or throws what `run` would, in order. It
+  /// returns at once, unless four are under way. Until they end, the device belongs to them, and every other
+  /// method waits.
+  [[nodiscard]] std::future<RunResult> submit(std::vector<Tensor> inputs);
+  void wait();
 
   /// Starts the stream again.
   void reset();

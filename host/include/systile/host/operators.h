@@ -13,6 +13,9 @@ namespace systile::host {
 /// As a count of inputs or outputs: any number.
 inline constexpr size_t kVariadic = SIZE_MAX;
 
+/// The one operator that is not ONNX's.
+inline constexpr char kDetectionPostProcess[] = "TFLite_Detection_PostProcess";
+
 /// An ONNX operator that `infer` and `evaluate` implement, in its form at the newest opset.
 struct Operator {
   std::string_view name;

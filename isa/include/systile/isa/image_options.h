@@ -23,6 +23,8 @@ struct ImageOptions {
   /// Each is empty, or has one value, or one for each channel.
   std::vector<float> mean;
   std::vector<float> deviation;
+  /// The input has blue first. The mean and the deviation are still red, green and blue.
+  bool bgr = false;
 
   bool operator==(const ImageOptions&) const = default;
 };

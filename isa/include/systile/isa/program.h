@@ -76,10 +76,14 @@ struct RangeCheck {
 };
 
 struct TensorSpec {
+  /// In the shape of a program's output: an extent that depends on the data, such as a number of boxes.
+  static constexpr int64_t kOpen = -1;
+
   std::string name;
   DType type = DType::Float32;
   Shape shape;
 
+  bool is_open() const;
   bool operator==(const TensorSpec&) const = default;
 };
 
@@ -164,6 +168,9 @@ struct Program {
   /// With any, samples are the steps of one stream.
   std::vector<StateSpec> states;
   std::vector<Setting> settings;
+  /// If the last segment selects, as a detector's does: the values that it selects from, and the other
+  /// outputs. The least change may reorder a selection, so these stand in for it when saturation is judged.
+  std::vector<std::string> dense_outputs;
 };
 
 /// The least stretch of the variables buffer that holds the value, for a binding that `validate` accepts.

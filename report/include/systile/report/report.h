@@ -3,6 +3,7 @@
 // Shows where a program's cycles go; docs/cycles.md is the manual.
 
 #include <systile/base/accuracy.h>
+#include <systile/driver/host_times.h>
 #include <systile/isa/device.h>
 #include <systile/isa/program.h>
 
@@ -17,6 +18,8 @@ struct ReportOptions {
   DeviceReport measured{};
   std::string device{};
   std::optional<Accuracy> accuracy{};
+  /// From a run, or from time_host, which is asked if there are none.
+  std::optional<HostTimes> host{};
 };
 
 /// One HTML page that needs no other file and no network.
@@ -25,7 +28,7 @@ std::string report_html(const Program& program, const ReportOptions& options = {
 /// A page like it, of the JSON that `explore` gives.
 std::string exploration_html(const std::string& json, const std::string& title);
 
-/// The engines' estimated timeline in the Trace Event format, which Perfetto opens.
+/// The host's work and the engines' estimated timeline, in the Trace Event format, which Perfetto opens.
 std::string trace_json(const Program& program, const ReportOptions& options = {});
 
 }  // namespace systile

@@ -34,6 +34,9 @@ struct Data {
 /// serves all.
 using Feed = std::vector<Data>;
 
+/// Of a frame's bytes. With Bgr, the model gets the channels in the other order.
+enum class ChannelOrder : uint8_t { Rgb, Bgr };
+
 /// How pictures become inputs: see ImageOptions. What is left out comes from the program, from the scale of a
 /// quantised input, or from the defaults there.
 struct Preprocessing {
@@ -43,9 +46,12 @@ struct Preprocessing {
   std::optional<float> scale{};
   std::vector<float> mean{};
   std::vector<float> deviation{};
+  /// For a model: its picture input takes a camera's frames instead, as uint8 with channels last. The scale,
+  /// the mean and the deviation become part of the program.
+  std::optional<ChannelOrder> frames{};
 
   bool sets_values() const { return scale || !mean.empty() || !deviation.empty(); }
-  bool empty() const { return !fit && !shorter_side && !sets_values(); }
+  bool empty() const { return !fit && !shorter_side && !sets_values() && !frames; }
 };
 
 }  // namespace systile

@@ -20,6 +20,8 @@ struct Trial {
   std::optional<double> sqnr_db{};
   /// Not empty if the model cannot run there.
   std::string refusal{};
+  /// As time_host gives it, on the computer that made the trial.
+  std::optional<double> host_seconds{};
 };
 
 /// Without samples it makes up the ranges, which is quicker, and foresees no repair.
@@ -51,6 +53,10 @@ struct Design {
   /// It fits, and no other of its number format is as good in latency, DSPs and RAM, and better in one.
   bool efficient = false;
 
+  /// Whether the host would miss the rate or, without one, takes longer than the accelerator.
+  bool is_host_bound(const std::optional<double>& fps) const {
+    return trial.host_seconds > (fps ? 1 / *fps : seconds);
+  }
   /// The slowest clock that reaches this rate.
   double needed_clock_mhz(double fps) const { return static_cast<double>(trial.cycles) * fps / 1e6; }
 };

@@ -17,6 +17,8 @@ namespace systile {
 struct SessionResult {
   /// In the order of Session::outputs, with the samples stacked as the inputs' were.
   std::vector<Tensor> outputs;
+  /// By an output's name, if its length varies: how much of its open axis is each sample's, in order.
+  std::map<std::string, std::vector<int64_t>> lengths{};
   int64_t inferences = 0;
   /// The program that ran the first inference, and that inference's counters.
   std::shared_ptr<const Program> program;
@@ -25,6 +27,10 @@ struct SessionResult {
   double seconds = 0;
   /// Values that saturated, in all the inferences.
   int64_t saturated = 0;
+  /// Of the first sample's program: the host's work in its median inference.
+  HostTimes host{};
+  /// The part of `seconds` that was spent waiting for the device.
+  double device_seconds = 0;
 };
 
 /// By the file's name or its first bytes.
@@ -50,6 +56,12 @@ class Session {
   /// the calibrated ranges would spoil, and DeviceFault. With state, the samples are the next steps of the
   /// session's stream; see Runner::run for a step that fails.
   SessionResult run(const Feed& feed);
+
+  /// The same for a stream of frames: it reads the feed and returns, so the caller can fetch the next while
+  /// the host and the device work on different ones. At most four are under way, and a fifth call waits. A
+  /// feed is run before it returns if it has several samples, if ranges must follow it, or if the device is
+  /// shared. The future throws what `run` would.
+  [[nodiscard]] std::future<SessionResult> submit(const Feed& feed);
 
   /// Starts the stream again.
   void reset();
