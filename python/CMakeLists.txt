@@ -9,7 +9,7 @@ target_link_libraries(systile_python PRIVATE Systile::session)
 # Systile's own symbols stay inside, where they cannot clash with another module's.
 target_link_options(systile_python PRIVATE LINKER:--exclude-libs,ALL)
 if(NOT SYSTILE_RUNTIME_ONLY)
-  target_sources(systile_python PRIVATE src/compiler.cpp src/kernels.cpp src/studies.cpp)
+  target_sources(systile_python PRIVATE src/compiler.cpp src/generator.cpp src/kernels.cpp src/studies.cpp)
   target_compile_definitions(systile_python PRIVATE SYSTILE_HAS_COMPILER)
   target_link_libraries(systile_python PRIVATE Systile::report)
 endif()

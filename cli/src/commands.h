@@ -15,6 +15,7 @@ void add_doctor(CLI::App& root);
 
 void add_compile(CLI::App& root);
 void add_estimate(CLI::App& root);
+void add_generate(CLI::App& root);
 void add_verify(CLI::App& root);
 void add_tune(CLI::App& root);
 void add_explore(CLI::App& root);

@@ -46,6 +46,7 @@ inline ModelBytes model_bytes(const nb::bytes& bytes) { return {std::string(byte
 
 void bind_session(nb::module_& module);
 void bind_compiler(nb::module_& module);
+void bind_generator(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_studies(nb::module_& module);
 

@@ -78,6 +78,7 @@ void bind_reports(nb::module_& module) {
 void bind_compiler(nb::module_& module) {
   bind_models(module);
   bind_reports(module);
+  bind_generator(module);
   bind_kernels(module);
   bind_studies(module);
 }

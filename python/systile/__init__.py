@@ -11,6 +11,7 @@ from ._architecture import load_architecture, presets
 from ._compiler import compile, estimate
 from ._core import VERSION, Error, RangeError
 from ._explore import Design, Exploration, explore
+from ._generator import Generator, StepReport
 from ._messages import SystileWarning
 from ._program import CompilerStats, Estimate, HostOp, Layer, Program, Quality, Resources, load
 from ._provider import provider_library, provider_options
@@ -27,6 +28,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "Exploration",
+    "Generator",
     "HostOp",
     "InferenceSession",
     "Layer",
@@ -37,6 +39,7 @@ __all__ = [
     "RangeError",
     "Resources",
     "RunReport",
+    "StepReport",
     "SystileWarning",
     "TensorSpec",
     "Tuning",

@@ -1,11 +1,13 @@
 #include "lower/weights.h"
 
 #include <systile/base/parallel.h>
+#include <systile/isa/arithmetic.h>
 #include <systile/isa/integers.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "lower/blocks.h"
 #include "simplify/quantization.h"
 
 namespace systile::ir {
@@ -39,6 +41,8 @@ class Quantizer {
         biases_(outputs_) {}
 
   QuantizedFilters run() {
+    if (filters_.may_pack && filters_.given_scales.empty() && length_ % block_ == 0)
+      block_scales_ = block_scales(filters_.values.values<float>(), block_);
     result_.values.resize(outputs_ * length_);
     result_.residual_weights.resize(outputs_);
     const int64_t batch = ceil_div(kWeightsForEachTask, length_);
@@ -57,6 +61,11 @@ class Quantizer {
     return filters_.values.values<float>().subspan(output * length_, length_);
   }
 
+  std::span<const float> block_scales_of(int64_t output) const {
+    const size_t count = block_scales_.size() / outputs_;
+    return std::span(block_scales_).subspan(output * count, count);
+  }
+
   /// The model's own scale for the channel if the array can use it, or else 0.
   double given_scale(int64_t output, double largest) const {
     if (filters_.given_scales.empty()) return 0;
@@ -72,6 +81,7 @@ class Quantizer {
       largest = std::max(largest, std::abs(weight));
       total += std::abs(weight);
     }
+    for (const float scale : block_scales_of(output)) largest = std::max(largest, 8 * std::abs(scale));
     require(std::isfinite(total), "a weight is infinite or NaN");
     biases_[output] = filters_.biases[output % filters_.biases.size()];
 
@@ -104,12 +114,17 @@ class Quantizer {
     const auto inverse = static_cast<float>(std::min(input_step_ / units_[output], 1e37));
     const float* weight = weights_of(output).data();
     int16_t* integers = result_.values.data() + output * length_;
+    for (int64_t first = 0; const float scale : block_scales_of(output)) {
+      round_block(weights_of(output).subspan(first, block_), scale, inverse, integers + first);
+      first += block_;
+    }
     double drift = 0;
     for (int64_t channel = 0; channel < channels_; ++channel) {
       float error = 0;
       for (int64_t tap = 0; tap < taps; ++tap) {
         const float exact = *weight++ * inverse;
-        const float rounded = round_to_even(exact);
+        const float rounded =
+            block_scales_.empty() ? round_to_even(exact) : static_cast<float>(integers[channel]);
         integers[tap * channels_ + channel] = static_cast<int16_t>(rounded);
         error += rounded - exact;
       }
@@ -126,6 +141,9 @@ class Quantizer {
   int64_t outputs_;
   int64_t channels_;
   int64_t length_;
+  int64_t block_ = isa::packed_block(architecture_.rows);
+  /// Empty unless the weights are to be packed.
+  std::vector<float> block_scales_;
   std::vector<double> units_;
   std::vector<double> biases_;
   QuantizedFilters result_;

@@ -18,6 +18,8 @@ struct Filters {
   std::vector<float> input_means = {};
   /// Its weight must then be exact, even at the cost of a bit of the others.
   bool has_wide_residual = false;
+  /// Whether weights that have four bits in blocks are rounded to what the array can unpack.
+  bool may_pack = false;
 };
 
 struct QuantizedFilters {

@@ -158,10 +158,44 @@ class Concat final : public Operator {
   Names parts_;
 };
 
+/// A decoder's keys or values, of 1 x heads x tokens x size. They go to the start of their part of the cache,
+/// and the result is all of that part. The generator moves the stores to the position.
+class AppendToCache final : public Operator {
+ public:
+  AppendToCache(const Graph& /*graph*/, const Node& node)
+      : Operator({node.inputs[0]}),
+        offset_(node.integer("offset", 0)),
+        cache_elements_(node.integer("elements", 0)),
+        order_(node.integer("transposed", 0) != 0 ? Order{0, 1, 3, 2} : row_major(4)) {
+    is_view = keeps_format = true;
+  }
+
+  std::string text() const override { return fmt::format("append<at {}>", offset_); }
+
+  void lay_out(Layouts& layouts, Layer& layer) const override {
+    Module& module = layouts.module;
+    // A decoder has no other state.
+    const auto cache = static_cast<int32_t>(
+        std::ranges::find(module.buffers, true, &NetworkBuffer::persists) - module.buffers.begin());
+    if (cache == std::ssize(module.buffers)) module.buffers.push_back({cache_elements_, {}, true});
+    const Operand added = layouts.read_plain(tensors[0], {0, 2, 1, 3});
+    Operand whole{TensorView::dense(cache, module.shape(layer.output), order_), added.format};
+    whole.view.offset = offset_;
+    layouts.copy(added, {whole.view.sliced(2, 0, added.view.shape[2]), whole.format});
+    layouts.alias(layer.output, whole);
+  }
+
+ private:
+  int64_t offset_;
+  int64_t cache_elements_;
+  Order order_;
+};
+
 }  // namespace
 
 std::span<const Rule> movement_rules() {
   static constexpr Rule kRules[] = {
+      {"AppendToCache", Role::Copy, select<AppendToCache>},
       {"Concat", Role::Copy, select<Concat>},
       {"DepthToSpace", Role::Address, select_depth_to_space, has_computed_settings},
       {"Expand", Role::Copy, select<Expand>, has_computed_settings},

@@ -133,6 +133,8 @@ class Dense final : public Operator {
     Filters filters{host::transpose(weights_.constant.value(), {1, 0}), 1, given_scales(weights_, 1),
                     addend_.biases};
     if (!is_transposed_) filters.input_means = lowering.channel_means(tensors[0], rows.image.shape[1]);
+    // A core that has wide elements has packed weights too.
+    filters.may_pack = layer.reads_wide && rows.factors.shape.size() < 2;
     filters.has_wide_residual =
         addend_.has_matrix(layer) && lowering.module.has_fractions(layer.operands.back().view);
     QuantizedFilters quantized = quantize_filters(filters, lowering.architecture, input.format.scale(),

@@ -242,7 +242,10 @@ class Allocator {
   void place_in_dram() {
     std::vector<int32_t> buffers(sizes_.size());
     std::iota(buffers.begin(), buffers.end(), 0);
-    std::ranges::stable_sort(buffers, std::greater(), [&](int32_t buffer) { return sizes_[buffer]; });
+    // What persists comes first, so that it has the same place in each of a decoder's programs.
+    std::ranges::stable_sort(buffers, std::greater(), [&](int32_t buffer) {
+      return std::pair(dataflow_.buffers[buffer].persists, sizes_[buffer]);
+    });
     Occupancy dram(INT64_MAX, std::ssize(steps_));
     schedule_.variable_elements = 0;
     for (const int32_t buffer : buffers) {

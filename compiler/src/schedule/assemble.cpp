@@ -78,17 +78,23 @@ void log_schedule(const Dataflow& dataflow, const Schedule& schedule, const IrLo
       [&] { verify_allocation(dataflow, schedule); });
 }
 
+Program assemble_with(kernels::Emitter& emitter, Network network, const TilingChooser& choose,
+                      const Architecture& architecture, const IrLog& log) {
+  prepare_operations(network, architecture);
+  const Dataflow dataflow = dataflow_of(network, architecture);
+  Schedule plain{with_lone_steps(dataflow, {})};
+  allocate(dataflow, plain);
+  tile_lone_steps(dataflow, choose, plain);
+  log_schedule(dataflow, plain, log);
+  return make_program(network, dataflow, std::move(plain), emitter);
+}
+
 }  // namespace schedule
 
 Program assemble(Network network, const Architecture& architecture, const TilingChooser& choose,
                  const IrLog& log) {
-  schedule::prepare_operations(network, architecture);
-  const schedule::Dataflow dataflow = schedule::dataflow_of(network, architecture);
-  schedule::Schedule plain{schedule::with_lone_steps(dataflow, {})};
-  schedule::allocate(dataflow, plain);
-  schedule::tile_lone_steps(dataflow, choose, plain);
-  schedule::log_schedule(dataflow, plain, log);
-  return schedule::make_program(network, dataflow, std::move(plain));
+  kernels::Emitter emitter(architecture);
+  return schedule::assemble_with(emitter, std::move(network), choose, architecture, log);
 }
 
 }  // namespace systile

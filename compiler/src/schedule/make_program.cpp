@@ -9,12 +9,12 @@ namespace {
 
 class ProgramMaker {
  public:
-  ProgramMaker(const Network& network, const Dataflow& dataflow, Schedule schedule)
+  ProgramMaker(const Network& network, const Dataflow& dataflow, Schedule schedule, kernels::Emitter& emitter)
       : network_(network),
         dataflow_(dataflow),
         architecture_(*dataflow.architecture),
         schedule_(std::move(schedule)),
-        emitter_(architecture_) {}
+        emitter_(emitter) {}
 
   Program run() {
     program_.architecture = architecture_;
@@ -107,7 +107,7 @@ class ProgramMaker {
   const Dataflow& dataflow_;
   const Architecture& architecture_;
   Schedule schedule_;
-  kernels::Emitter emitter_;
+  kernels::Emitter& emitter_;
   Program program_;
   /// For each position so far, its index in Program::layers.
   std::vector<int32_t> layer_at_;
@@ -116,8 +116,9 @@ class ProgramMaker {
 
 }  // namespace
 
-Program make_program(const Network& network, const Dataflow& dataflow, Schedule schedule) {
-  return ProgramMaker(network, dataflow, std::move(schedule)).run();
+Program make_program(const Network& network, const Dataflow& dataflow, Schedule schedule,
+                     kernels::Emitter& emitter) {
+  return ProgramMaker(network, dataflow, std::move(schedule), emitter).run();
 }
 
 }  // namespace systile::schedule

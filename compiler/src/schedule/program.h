@@ -26,6 +26,15 @@ void tile_lone_steps(const Dataflow& dataflow, const TilingChooser& choose, Sche
 void log_schedule(const Dataflow& dataflow, const Schedule& schedule, const IrLog& log);
 
 /// Emits the instructions, packs the constants, and estimates the result.
-Program make_program(const Network& network, const Dataflow& dataflow, Schedule schedule);
+Program make_program(const Network& network, const Dataflow& dataflow, Schedule schedule,
+                     kernels::Emitter& emitter);
+inline Program make_program(const Network& network, const Dataflow& dataflow, Schedule schedule) {
+  kernels::Emitter emitter(*dataflow.architecture);
+  return make_program(network, dataflow, std::move(schedule), emitter);
+}
+
+/// As `assemble`. Programs from one emitter share equal constants, and the last has those of them all.
+Program assemble_with(kernels::Emitter& emitter, Network network, const TilingChooser& choose,
+                      const Architecture& architecture, const IrLog& log);
 
 }  // namespace systile::schedule

@@ -128,7 +128,8 @@ class RefDevice : public Device {
     const std::span<const std::byte> code = device_bytes(launch.code).first(launch.code_bytes);
     std::string key(reinterpret_cast<const char*>(code.data()), code.size());
     interpret(fetch(launch), deadline, options_.check_races && !race_free_.contains(key));
-    if (race_free_.size() < kMostRememberedPrograms) race_free_.insert(std::move(key));
+    if (options_.check_races && race_free_.size() < kMostRememberedPrograms)
+      race_free_.insert(std::move(key));
     return {.cycles = std::nullopt, .saturated = std::min<int64_t>(chip_.saturated, UINT32_MAX)};
   }
 

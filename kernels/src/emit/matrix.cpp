@@ -1,7 +1,10 @@
 // Within a tile come the passes, then the pieces of each sum, and then the images that share each piece.
 
+#include <systile/isa/arithmetic.h>
+
 #include "emit/operands.h"
 #include "emit/operations.h"
+#include "emit/packing.h"
 #include "emit/parameters.h"
 #include "emit/passes.h"
 
@@ -29,7 +32,7 @@ class MatrixEmitter final : public PartEmitter {
         op_(op),
         epilogue_(in_levels(op.epilogue, op.output)),
         columns_(machine_.architecture.columns),
-        passes_(passes_of(machine_, op, problem_, first_output, job.context)),
+        passes_(choose_passes(first_output, job.context)),
         table_(machine_, epilogue_),
         parameters_(machine_, lane_values(first_output), plan_.keeps_parameters) {
     if (plan_.keeps_weights) keep_weights(first_output);
@@ -47,6 +50,24 @@ class MatrixEmitter final : public PartEmitter {
   }
 
  private:
+  /// Only a wide product is packed, since that already needs version 2 of the instruction set.
+  std::vector<Pass> choose_passes(int64_t first_output, const TilingContext& context) {
+    const auto* weights = std::get_if<ConstantWeights>(&op_.weights);
+    const bool may_pack = weights != nullptr && op_.input.plane != 0 && !plan_.keeps_weights &&
+                          problem_.passes == 1 && op_.groups == 1 && op_.geometry.taps() == 1;
+    std::optional<ConstantBlock> packed =
+        may_pack ? packed_weights(*weights, problem_.depth(), machine_.architecture) : std::nullopt;
+    if (!packed) return passes_of(machine_, op_, problem_, first_output, context);
+    is_packed_ = true;
+    const int64_t offset =
+        machine_.constants.add(std::ssize(packed->elements), [&] { return std::move(*packed); });
+    return {{isa::DramBuffer::Constants, offset, weight_rows(problem_.depth()) * columns_}};
+  }
+
+  int64_t weight_rows(int64_t products) const {
+    return is_packed_ ? isa::packed_rows(products, machine_.architecture.rows) : products;
+  }
+
   void keep_weights(int64_t first_output) {
     Ring& ring = machine_.chip.weights;
     const int64_t rows = problem_.passes * problem_.depth() * ceil_div(problem_.outputs(), columns_);
@@ -137,10 +158,11 @@ class MatrixEmitter final : public PartEmitter {
     const bool loads = kept_ == nullptr || kept_->claim(ring, groups.begin);
     int64_t kept_rows = groups.begin * problem_.passes * problem_.depth();
     isa::Matrix matrix{.groups = groups.size(), .accumulator_bank = bank, .window = {}};
+    matrix.packed = is_packed_;
     for (const Pass& pass : passes_) {
       Interval products;
       for_each_piece([&](const Piece& piece) {
-        products = Interval::sized(products.end, piece.size());
+        products = Interval::sized(products.end, weight_rows(piece.size()));
         const int64_t rows = groups.size() * products.size();
         matrix.weight_row = kept_ != nullptr ? kept_->address() + kept_rows : ring.take(rows);
         kept_rows += rows;
@@ -201,6 +223,7 @@ class MatrixEmitter final : public PartEmitter {
   const MatrixOp& op_;
   Epilogue epilogue_;
   int64_t columns_;
+  bool is_packed_ = false;
   std::vector<Pass> passes_;
   TableFeed table_;
   ParameterFeed parameters_;

@@ -1,5 +1,6 @@
 // ONNX Runtime's fused operators are taken apart again. The compiler then fuses what suits the accelerator.
 
+#include <systile/host/transpose.h>
 #include <systile/isa/error.h>
 
 #include <algorithm>
@@ -171,12 +172,36 @@ void embed_normalization(Editor& editor, Node& node, int64_t /*opset*/) {
 }
 
 /// Rows of `count` packed values, each row in whole bytes.
-std::string unpack_rows(Editor& editor, const Node& node, size_t index, int64_t rows, int64_t count) {
-  const auto bits = static_cast<int>(node.integer("bits", 4));
-  const Tensor& packed = editor.required_constant(node, index);
-  const Composer c(editor, node);
-  const Tensor values = unpack_bits(packed.bytes(), bits, false, {rows, (count * bits + 7) / 8 * 8 / bits});
-  return c.cast(c.slice(editor.add_constant(node.name + "/unpacked", values), 1, 0, count), DType::Float32);
+Tensor unpack_rows(const Tensor& packed, int64_t bits, int64_t rows, int64_t count) {
+  return unpack_bits(packed.bytes(), static_cast<int>(bits), false,
+                     {rows, (count * bits + 7) / 8 * 8 / bits});
+}
+
+/// In one step, since the editor keeps every constant that it folds, and these are most of a language model.
+Tensor dequantize_blocks(Editor& editor, const Node& node, int64_t bits, const Shape& shape, int64_t size) {
+  const int64_t depth = shape[0];
+  const int64_t columns = shape[1];
+  const int64_t blocks = (depth + size - 1) / size;
+  const Tensor levels = unpack_rows(editor.required_constant(node, 1), bits, columns, blocks * size);
+  const std::vector<float> scales = reals_of(editor.required_constant(node, 2).reshaped({columns, blocks}));
+  std::vector<float> zeros(scales.size(), static_cast<float>(1 << (bits - 1)));
+  if (!input_at(node, 3).empty()) {
+    const Tensor& given = editor.required_constant(node, 3);
+    zeros = reals_of(given.type() == DType::UInt8 ? unpack_rows(given, bits, columns, blocks)
+                                                  : given.reshaped({columns, blocks}));
+  }
+  Tensor reals(DType::Float32, {columns, depth});
+  float* real = reals.mutable_values<float>().data();
+  for (int64_t column = 0; column < columns; ++column) {
+    const uint8_t* level = &levels.values<uint8_t>()[column * levels.shape()[1]];
+    for (int64_t block = 0; block < blocks; ++block) {
+      const float zero = zeros[column * (std::ssize(zeros) / columns) + block];
+      const float scale = scales[column * blocks + block];
+      for (int64_t left = std::min(size, depth - block * size); left > 0; --left)
+        *real++ = (static_cast<float>(*level++) - zero) * scale;
+    }
+  }
+  return host::transpose(reals, {1, 0});
 }
 
 void matmul_of_blocks(Editor& editor, Node& node, int64_t /*opset*/) {
@@ -190,20 +215,8 @@ void matmul_of_blocks(Editor& editor, Node& node, int64_t /*opset*/) {
   require(element_count({depth, columns}) > 0 && element_count({size}) > 0,
           "K, N and block_size must be positive");
   require(input_at(node, 4).empty(), "g_idx is not supported");
-  const int64_t blocks = (depth + size - 1) / size;
-  const std::string levels =
-      c.reshape(unpack_rows(editor, node, 1, columns, blocks * size), {columns, blocks, size});
-  std::string zeros = input_at(node, 3);
-  if (zeros.empty()) {
-    zeros = c.number(1 << (bits - 1), levels);
-  } else {
-    if (editor.value(zeros).type == DType::UInt8) zeros = unpack_rows(editor, node, 3, columns, blocks);
-    zeros = c.reshape(zeros, {columns, blocks, 1});
-  }
-  const std::string reals =
-      c.op("Mul", {c.op("Sub", {levels, zeros}), c.reshape(required_input(node, 2), {columns, blocks, 1})});
-  const std::string weights =
-      c.transpose(c.slice(c.reshape(reals, {columns, blocks * size}), 1, 0, depth), {1, 0});
+  const std::string weights = editor.add_constant(
+      node.name + "/weights", dequantize_blocks(editor, node, bits, {depth, columns}, size));
   c.finish(plus(c, editor.substitute(node, "MatMul", {required_input(node, 0), weights}), input_at(node, 5)));
 }
 
@@ -247,7 +260,7 @@ std::span<const OnnxConverter> fused_converters() {
       {"com.microsoft.Gelu", gelu, "As Gelu"},
       {"com.microsoft.MatMulIntegerToFloat", integer_product, "Becomes MatMulInteger"},
       {"com.microsoft.MatMulNBits", matmul_of_blocks,
-       "Becomes MatMul, whose weights are quantised again. No `g_idx`"},
+       "Becomes MatMul, with [packed weights](generation.md#4-bit-weights) or 8-bit ones. No `g_idx`"},
       {"com.microsoft.QuickGelu", quick_gelu, "Becomes Swish"},
       {"com.microsoft.SkipLayerNormalization", skip_normalization, "Becomes Add and LayerNormalization"},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skip_normalization,
