@@ -12,6 +12,8 @@ from onnx import helper, numpy_helper
 SIZE = 640
 CLASSES = 80
 BINS = 16
+# More than any scene has, so that only the threshold ends a list.
+MOST_BOXES = 1000
 # Training starts the scores' biases near here, and they stay, since most places hold nothing.
 PRIOR = -4.0
 # Of each channel of each convolution.
@@ -120,7 +122,8 @@ def _select(net: Net, boxes: str, scores: str, best: str, threshold: float) -> s
         net.node("Unsqueeze", [apart, _list(net, 0)]),
         net.node("Reshape", [best, _list(net, 1, 1, -1)]),
     ]
-    kept = net.node("NonMaxSuppression", [*inputs, _list(net, 300), net.constant([0.45])], center_point_box=1)
+    limits = [_list(net, MOST_BOXES), net.constant([0.45])]
+    kept = net.node("NonMaxSuppression", [*inputs, *limits], center_point_box=1)
     kept = net.node("Gather", [kept, net.constant(2, np.int64)], axis=1)
     return net.node("Gather", [net.node("Concat", [boxes, best, classes], axis=1), kept])
 
@@ -177,7 +180,7 @@ def scene(seed: int) -> np.ndarray:
         frame[top : top + side, left : left + chance.integers(side // 2, 2 * side)] = chance.uniform(
             0, 255, 3
         )
-    return np.clip(frame + chance.normal(0, 6, frame.shape), 0, 255).astype(np.uint8)[None]
+    return np.asarray(np.clip(frame + chance.normal(0, 6, frame.shape), 0, 255), np.uint8)[None]
 
 
 def as_floats(frame: np.ndarray) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import networks
@@ -19,7 +19,8 @@ import systile
 
 MOST_HOST_SHARE = 0.1
 MOST_REF_RATIO = 3
-LEAST_MATCHED = 0.9
+# With seeded weights, a box often has two classes of nearly one score.
+LEAST_MATCHED, LEAST_OF_ONE_CLASS = 0.95, 0.85
 # The anchors that pass the threshold in the first scene.
 CANDIDATES = 200
 REF_NETWORKS = {"ResNet-50": "resnet50", "MobileNetV2": "mobilenetv2", "MiniLM, 128 tokens": "minilm-128"}
@@ -50,13 +51,13 @@ def least_of_each(rounds: int, *timers: Callable[[], float]) -> list[float]:
 
 
 def best_overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each box, the largest intersection over union with another of its class."""
+    """For each box, the largest intersection over union with any other, and with one of its class."""
     a, b = boxes[:, None], others[None]
     ends = np.minimum(a[..., :2] + a[..., 2:4] / 2, b[..., :2] + b[..., 2:4] / 2)
     starts = np.maximum(a[..., :2] - a[..., 2:4] / 2, b[..., :2] - b[..., 2:4] / 2)
     shared = np.clip(ends - starts, 0, None).prod(-1)
     overlaps = shared / (a[..., 2:4].prod(-1) + b[..., 2:4].prod(-1) - shared)
-    return np.asarray(np.max(overlaps * (a[..., 5] == b[..., 5]), axis=1, initial=0))
+    return np.asarray(np.max([overlaps, overlaps * (a[..., 5] == b[..., 5])], axis=2, initial=0).T)
 
 
 def detector_row(name: str, rounds: int) -> Row:
@@ -76,7 +77,7 @@ def detector_row(name: str, rounds: int) -> Row:
         # Whether a score right at the threshold passes is chance.
         for some, others in (ours, theirs), (theirs, ours):
             overlaps += list(best_overlaps(some[some[:, 4] > 1.1 * threshold], others))
-    matched = float(np.mean(np.greater(overlaps, 0.45)))
+    matched, of_one_class = np.mean(np.greater(overlaps, 0.45), axis=0)
 
     def host_seconds(frame: np.ndarray) -> float:
         whole = seconds_of(lambda: session.run(None, frame))
@@ -94,8 +95,9 @@ def detector_row(name: str, rounds: int) -> Row:
         *(f"{1e3 * seconds:.2f} ms" for seconds in (accelerator, host, theirs)),
         f"{host / theirs:.3f}",
     ]
-    cells += [f"{matched:.1%} of {len(overlaps)}", f"{np.median(overlaps):.3f}"]
-    return cells, host <= MOST_HOST_SHARE * theirs and matched >= LEAST_MATCHED
+    cells += [f"{matched:.1%} of {len(overlaps)}", f"{of_one_class:.1%}"]
+    are_alike = matched >= LEAST_MATCHED and of_one_class >= LEAST_OF_ONE_CLASS
+    return cells, host <= MOST_HOST_SHARE * theirs and are_alike
 
 
 class OneSample:
@@ -138,8 +140,8 @@ def main() -> int:
     options = parser.parse_args()
     print(f"ONNX Runtime {onnxruntime.__version__}; cores: {len(os.sched_getaffinity(0))}")
     detector_headings = ["Detector", ">Accelerator", ">Host", ">ONNX Runtime, float", ">Host's share"]
-    parts = [
-        (detector_row, DETECTORS, [*detector_headings, ">Boxes matched", ">Median overlap"]),
+    parts: list[tuple[Callable[[str, int], Row], Iterable[str], list[str]]] = [
+        (detector_row, DETECTORS, [*detector_headings, ">Boxes matched", ">And of the same class"]),
         (ref_row, REF_NETWORKS, ["Network", ">`ref`", ">ONNX Runtime, int8", ">Ratio"]),
     ]
     missed = []

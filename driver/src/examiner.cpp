@@ -28,7 +28,8 @@ Tensor Examiner::value_for(const Binding& binding, const Tensor& value) const {
   return reals.cast(value.type());
 }
 
-void Examiner::run(const AcceleratorSegment& segment, std::map<std::string, Tensor>& values) {
+void Examiner::run(const Step& step, std::map<std::string, Tensor>& values) {
+  const auto& segment = std::get<AcceleratorSegment>(step.work);
   for (const Binding& binding : segment.inputs) {
     variables_->sync_from_device(byte_range(binding));
     write_binding(binding, value_for(binding, values.at(binding.value.name)), variables_->bytes());
@@ -40,7 +41,7 @@ void Examiner::run(const AcceleratorSegment& segment, std::map<std::string, Tens
   device_->wait({.cycles = INT64_MAX});  // This code has already run to its end.
   for (const Binding& binding : segment.outputs) {
     variables_->sync_from_device(byte_range(binding));
-    values.insert_or_assign(binding.value.name, read_binding(binding, variables_->bytes()));
+    values.insert_or_assign(binding.value.name, read_output(step, binding, variables_->bytes()));
   }
 }
 
@@ -54,7 +55,7 @@ Examiner::Result Examiner::examine(std::map<std::string, Tensor> inputs, bool mi
   }
   for (const Step& step : steps_) {
     if (const auto* segment = std::get_if<AcceleratorSegment>(&step.work)) {
-      run(*segment, result.values);
+      run(step, result.values);
       for (size_t i = 0; i < std::min(segment->layer_of.size(), examination_.clippings.size()); ++i)
         result.layers[segment->layer_of[i]] += examination_.clippings[i];
     } else {

@@ -31,7 +31,7 @@ class Examiner {
 
  private:
   Tensor value_for(const Binding& binding, const Tensor& value) const;
-  void run(const AcceleratorSegment& segment, std::map<std::string, Tensor>& values);
+  void run(const Step& step, std::map<std::string, Tensor>& values);
 
   const RangeChecks& checks_;
   const std::vector<Step>& steps_;

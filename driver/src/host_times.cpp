@@ -55,7 +55,7 @@ HostTimes rehearse(std::span<const driver::Step> steps, std::map<std::string, Te
         const Interval bytes = byte_range(binding);
         std::fill_n(variables.begin() + bytes.begin, bytes.size(), filler);
         const driver::Stopwatch stopwatch(times, HostWork::Outputs, launches);
-        values.insert_or_assign(binding.value.name, driver::read_binding(binding, variables));
+        values.insert_or_assign(binding.value.name, driver::read_output(step, binding, variables));
       }
     } else {
       const driver::Stopwatch stopwatch(times, HostWork::Nodes, launches);

@@ -267,8 +267,9 @@ class Runner::Loaded {
   void collect(Inference& inference) const {
     const Stopwatch stopwatch = inference.timing(HostWork::Outputs);
     for (const Binding& binding : segment_of(inference).outputs) {
-      inference.values.insert_or_assign(binding.value.name,
-                                        driver::read_binding(binding, inference.variables->bytes()));
+      inference.values.insert_or_assign(
+          binding.value.name,
+          driver::read_output(steps_[inference.step], binding, inference.variables->bytes()));
     }
     end_step(inference);
   }
@@ -287,7 +288,8 @@ class Runner::Loaded {
     if (!findings.fit.spoiled.empty() || findings.suspicion.empty()) return;
     const std::map<std::string, Tensor> mirrored = rerun(true).values;
     const auto compare = [&](const std::string& name) {
-      if (checks_.has_moved(inference.values.at(name), mirrored.at(name)))
+      if (checks_.has_moved(driver::reals_of(steps_, name, inference.values.at(name)),
+                            driver::reals_of(steps_, name, mirrored.at(name))))
         findings.fit.spoiled = findings.suspicion;
     };
     for (const std::string& name : watched_) compare(name);

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <systile/driver/bindings.h>
+#include <systile/host/levels.h>
 #include <systile/isa/error.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace systile::driver {
 namespace {
@@ -72,6 +75,60 @@ void mark_dead_values(const Program& program, std::vector<Step>& steps) {
   }
 }
 
+/// Has a ReduceMax of integers give what it would of the numbers that they stand for.
+void dequantize_result(host::Subgraph& single, const Binding& binding) {
+  const host::Node search = single.nodes[0];
+  const auto constant = [&](std::string name, const Tensor& tensor) {
+    while (single.constants.contains(name) || name == search.inputs[0] || name == search.outputs[0])
+      name += '_';
+    single.constants[name] = tensor;
+    return name;
+  };
+  const std::string scale = constant("scale", Tensor::of(DType::Float32, {}, std::vector{binding.scale}));
+  const std::string zero =
+      constant("zero", Tensor::of(DType::Int8, {}, std::vector{static_cast<int8_t>(binding.zero_point)}));
+  single.nodes.push_back({search.name,
+                          "DequantizeLinear",
+                          search.source_op,
+                          {search.outputs[0], scale, zero},
+                          search.outputs,
+                          {}});
+}
+
+bool has_ordered_bytes(const Binding& b) {
+  return b.value.type == DType::Float32 && b.stored_type == DType::Int8 && b.scale > 0 &&
+         b.zero_point >= INT8_MIN && b.zero_point <= INT8_MAX;
+}
+
+/// A detector's scores are most of what it returns, and a byte orders as the float that it stands for does.
+void search_levels(const Program& program, std::vector<Step>& steps) {
+  std::set<std::string> needed_as_reals;
+  for (const TensorSpec& output : program.outputs) needed_as_reals.insert(output.name);
+  for (const StateSpec& state : program.states) needed_as_reals.insert(state.next);
+  std::map<std::string, std::vector<host::Subgraph*>> searches;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    const Names names = names_of(*step);
+    auto* single = std::get_if<host::Subgraph>(&step->work);
+    if (single == nullptr) {
+      for (const Binding& binding : std::get<AcceleratorSegment>(step->work).outputs) {
+        const std::string& name = binding.value.name;
+        if (!has_ordered_bytes(binding) || needed_as_reals.contains(name) || !searches.contains(name))
+          continue;
+        step->searched.insert(name);
+        for (host::Subgraph* search : std::exchange(searches[name], {})) {
+          if (search->nodes[0].op == "ReduceMax") dequantize_result(*search, binding);
+        }
+      }
+    } else if (const host::Node& node = single->nodes[0];
+               (node.op == "ArgMax" || node.op == "ReduceMax") && names.read.size() == 1 &&
+               names.read[0] == node.inputs[0] && names.written.size() == 1) {
+      searches[node.inputs[0]].push_back(single);
+      continue;
+    }
+    needed_as_reals.insert(names.read.begin(), names.read.end());
+  }
+}
+
 /// With those that overlap joined.
 std::vector<Interval> joined(std::vector<Interval> ranges, std::span<const Binding> bindings) {
   std::ranges::transform(bindings, std::back_inserter(ranges), byte_range);
@@ -118,8 +175,28 @@ std::vector<Step> plan_steps(const Program& program) {
     }
   }
   mark_dead_values(program, steps);
+  search_levels(program, steps);
   plan_transfers(steps);
   return steps;
+}
+
+Tensor read_output(const Step& step, const Binding& binding, std::span<const std::byte> variables) {
+  if (!step.searched.contains(binding.value.name)) return read_binding(binding, variables);
+  Binding levels = binding;
+  levels.value.type = binding.stored_type;
+  levels.scale = 1;
+  levels.zero_point = 0;
+  return read_binding(levels, variables);
+}
+
+Tensor reals_of(std::span<const Step> steps, const std::string& name, const Tensor& value) {
+  for (const Step& step : steps) {
+    if (!step.searched.contains(name)) continue;
+    for (const Binding& binding : std::get<AcceleratorSegment>(step.work).outputs) {
+      if (binding.value.name == name) return host::from_levels(value, binding.scale, binding.zero_point);
+    }
+  }
+  return value;
 }
 
 std::vector<std::string> watched_values(const Program& program) {

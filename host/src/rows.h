@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <numeric>
 #include <span>
 
@@ -48,7 +49,16 @@ inline float largest_of(std::span<const float> row) {
 }
 inline double largest_of(std::span<const double> row) { return std::ranges::max(row); }
 
+inline int8_t largest_of(std::span<const int8_t> row) {
+  int8_t largest = INT8_MIN;
+  for (const int8_t value : row) largest = std::max(largest, value);
+  return largest;
+}
+
 /// The first, if several are.
+inline int64_t index_of_largest(std::span<const int8_t> row) {
+  return static_cast<const int8_t*>(std::memchr(row.data(), largest_of(row), row.size())) - row.data();
+}
 inline int32_t index_of_largest(std::span<const float> row) {
   const int32_t largest = largest_rank(row);
   const auto count = static_cast<int32_t>(row.size());

@@ -314,10 +314,37 @@ Cases scattered_cases() {
   };
 }
 
+Cases selection_cases() {
+  // The second box nearly covers the first.
+  const Attributes post_process{{"max_detections", 3},
+                                {"max_classes_per_detection", 1},
+                                {"num_classes", 1},
+                                {"nms_score_threshold", 0.1F},
+                                {"nms_iou_threshold", 0.5F},
+                                {"y_scale", 10.0F},
+                                {"x_scale", 10.0F},
+                                {"h_scale", 5.0F},
+                                {"w_scale", 5.0F}};
+  return {
+      {"NonZero", {}, {floats({2, 2}, {0, 3, -1, 0})}, {ints({2, 2}, {0, 1, 1, 0})}},
+      {"NonMaxSuppression",
+       {},
+       {floats({1, 3, 4}, {0, 0, 2, 2, 0.1, 0, 2.1, 2, 4, 4, 6, 6}), floats({1, 1, 3}, {0.5, 0.9, 0.7}),
+        ints({3}), floats({0.5})},
+       {ints({2, 3}, {0, 0, 1, 0, 0, 2})}},
+      {"TFLite_Detection_PostProcess",
+       post_process,
+       {floats({1, 3, 4}, {0, 0, 0, 0, 0.5, 0, 0, 0, 0, 0, 0, 0}), floats({1, 3, 1}, {0.5, 0.9, 0.7}),
+        floats({3, 4}, {1, 1, 2, 2, 1, 1, 2, 2, 5, 5, 2, 2})},
+       {floats({1, 3, 4}, {0.1, 0, 2.1, 2, 4, 4, 6, 6, 0, 0, 0, 0}), floats({1, 3}, {0, 0, 0}),
+        floats({1, 3}, {0.9, 0.7, 0}), floats({2})}},
+  };
+}
+
 TEST(HostOperators, EachGivesTheValuesOfItsDefinition) {
   std::set<std::string, std::less<>> covered;
   for (const auto family : {one_input_cases, broadcasting_cases, product_and_pool_cases, statistics_cases,
-                            layout_cases, normalisation_cases, scattered_cases}) {
+                            layout_cases, normalisation_cases, scattered_cases, selection_cases}) {
     for (const Case& example : family()) {
       SCOPED_TRACE(example.op);
       const auto outputs =

@@ -123,6 +123,40 @@ def test_rows_that_top_k_may_swap_do_not_send_the_layers_to_the_host():
     assert "MatMul" in {layer.op for layer in session.program.layers}
 
 
+@pytest.mark.parametrize("confidence", ["Sigmoid", "Tanh"])
+def test_the_best_of_each_box_s_scores_is_found_before_they_are_joined_and_multiplied(confidence):
+    net = Net()
+    scores = net.Concat(net.input(1, 5, 7), net.input(1, 3, 7), axis=1)
+    scores = net.Mul(scores, getattr(net, confidence)(net.input(1, 8, 1)))
+    best = net.ReduceMax(scores, axes=[2], keepdims=0)
+    _, places = net.TopK(best, [8], outputs=2)
+    model = net.save(
+        net.Gather(net.ArgMax(scores, axis=-1), places, axis=1), net.Gather(best, places, axis=1)
+    )
+    arrays = random(1, 5, 7), random(1, 3, 7), np.float32(np.linspace(-2, 2, 8)).reshape(1, 8, 1)
+    session = on_ref(model, calibrate={f"x{index}": array for index, array in enumerate(arrays)})
+    ours = session.run(None, {f"x{index}": array for index, array in enumerate(arrays)})
+    theirs = oracle(model, *arrays)
+    np.testing.assert_array_equal(ours[0], theirs[0])
+    assert_near(ours[1], theirs[1])
+    # A factor that may be negative turns the order round.
+    searches = [node.op for node in session.program.host_ops].count("ArgMax")
+    assert searches == (2 if confidence == "Sigmoid" else 1)
+
+
+@pytest.mark.parametrize("search", ["ArgMax", "ReduceMax"])
+def test_a_search_of_the_accelerator_s_bytes_is_that_of_their_values(search):
+    data, weights = random(200, 16), random(16, 37)
+
+    net = Net()
+    rows = net.MatMul(net.input(200, 16), weights)
+    found = net.ArgMax(rows, axis=1) if search == "ArgMax" else net.ReduceMax(rows, axes=[1])
+    model = net.save(net.Gather(found, net.NonZero(net.Greater(net.input(200), 0.0))))
+    feed = {"x0": data, "x1": np.ones(200, np.float32)}
+    found, exact = on_ref(model, calibrate=feed).run(None, feed)[0].ravel(), data @ weights
+    assert_near(exact[np.arange(200), found] if search == "ArgMax" else found, exact.max(1), 0.02)
+
+
 @pytest.mark.parametrize("pieces", [[(0, 2), (2, 7)], [(1, 4), (5, 6)], [(-3, 99)], [(0, 5), (3, 7)]])
 def test_slices_of_what_was_joined_are_the_same_elements(pieces):
     net = Net()

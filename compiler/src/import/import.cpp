@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "import/onnx/converters.h"
-#include "import/tail.h"
 #include "import/tflite/converters.h"
 #include "simplify/passes.h"
 #include "simplify/workload.h"
@@ -66,7 +65,6 @@ Graph convert(SourceModel model, const std::string& source, const ImportOptions&
     remove_identities(graph);
     remove_unused(graph);
     check_workload(graph);
-    gather_selections(graph);
   });
   return std::move(graph);
 }

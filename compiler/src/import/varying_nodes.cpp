@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "import/tail.h"
+#include "simplify/passes.h"
 
 namespace systile {
 namespace {

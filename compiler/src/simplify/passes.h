@@ -36,6 +36,15 @@ void merge_reshapes(Graph& graph);
 /// Has a Slice or a Split read what a Concat joined, where nothing else needs the whole.
 void cancel_concats(Graph& graph);
 
+/// Has ReduceMax and ArgMax search the parts of what was joined or scaled only for them.
+void hoist_searches(Graph& graph);
+
+/// The graph's outputs become what the tail reads and leaves to it. Those of the `states` stay last.
+void set_tail(Graph& graph, Tail tail, size_t states);
+
+/// Adds to the tail the selections of a fixed length, and the decisions that lead up to any.
+void gather_selections(Graph& graph);
+
 /// Moves a Sigmoid up to the convolutions whose results were only rearranged for it, so that they fuse.
 void hoist_sigmoids(Graph& graph);
 

@@ -271,7 +271,9 @@ Plan softmax(const Call& call) {
   call.expect_float();
   const Lanes lanes = lanes_along(call.shape(), call.axis(-1));
   return produce(call.type(), call.shape(), [lanes](Inputs inputs) {
-    if (inputs[0]->type() == DType::Float64) return soften<double, kLogarithmic>(*inputs[0], lanes);
+    // A classifier's scores are few, and in double they round to the same floats on every processor.
+    if (inputs[0]->type() == DType::Float64 || inputs[0]->shape().size() <= 2)
+      return soften<double, kLogarithmic>(inputs[0]->cast(DType::Float64), lanes);
     return soften<float, kLogarithmic>(inputs[0]->cast(DType::Float32), lanes);
   });
 }

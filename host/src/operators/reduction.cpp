@@ -81,6 +81,9 @@ Tensor reduce_rows(Reduction kind, const Tensor& rows, int64_t length) {
   if (rows.type() == DType::Float32 && kind == Reduction::Max)
     return reduce_rows<float>(rows.type(), rows.values<float>(), length,
                               [](Floats row) { return largest_of(row); });
+  if (rows.type() == DType::Int8 && kind == Reduction::Max)
+    return reduce_rows<int8_t>(rows.type(), rows.values<int8_t>(), length,
+                               [](std::span<const int8_t> row) { return largest_of(row); });
   if (rows.type() == DType::Float32 && (kind == Reduction::Sum || kind == Reduction::Mean)) {
     const auto divisor = static_cast<double>(kind == Reduction::Mean ? length : 1);
     return reduce_rows<double>(DType::Float64, rows.values<float>(), length,
@@ -186,12 +189,15 @@ std::vector<Tensor> best_of(const Tensor& input, const Ranking& ranking) {
 }
 
 Tensor index_of_best(const Tensor& input, const Ranking& ranking) {
-  if (input.type() != DType::Float32 || !ranking.largest_first || ranking.last_of_ties_first)
+  if ((input.type() != DType::Float32 && input.type() != DType::Int8) || !ranking.largest_first ||
+      ranking.last_of_ties_first)
     return best_of(input, ranking)[1];
   const Lanes& lanes = ranking.lanes;
   const Tensor rows = transpose(input.reshaped({lanes.outer, lanes.length, lanes.inner}), {0, 2, 1});
-  return reduce_rows<int64_t>(DType::Int64, rows.values<float>(), lanes.length,
-                              [](std::span<const float> row) { return index_of_largest(row); });
+  const auto search = [](auto row) { return index_of_largest(row); };
+  return rows.type() == DType::Int8
+             ? reduce_rows<int64_t>(DType::Int64, rows.values<int8_t>(), lanes.length, search)
+             : reduce_rows<int64_t>(DType::Int64, rows.values<float>(), lanes.length, search);
 }
 
 template <bool kLargest>

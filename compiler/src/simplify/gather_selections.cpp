@@ -1,8 +1,8 @@
 #include <systile/host/operators.h>
 
 #include <algorithm>
+#include <set>
 
-#include "import/tail.h"
 #include "ir/uses.h"
 #include "simplify/passes.h"
 
