@@ -15,6 +15,9 @@
 namespace systile {
 namespace {
 
+/// Some ten microseconds.
+constexpr int64_t kStretchCost = 1 << 16;
+
 thread_local bool inside_body = false;
 
 /// oneTBB's threads do not survive fork(), though the locks that they held do. And ThreadSanitizer cannot see
@@ -84,11 +87,14 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
 }
 
 void parallel_stretches(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body) {
-  // Some ten microseconds.
-  constexpr int64_t kStretchCost = 1 << 16;
   const int64_t length = std::max<int64_t>(kStretchCost / std::max<int64_t>(cost, 1), 1);
   const int64_t stretches = std::max(count / length, std::min<int64_t>(count, 1));
   parallel_for(stretches, [&](int64_t i) { body(i * length, i + 1 < stretches ? (i + 1) * length : count); });
+}
+
+void parallel_shares(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body) {
+  const int64_t shares = std::min({count, usable_cores(), std::max<int64_t>(count * cost / kStretchCost, 1)});
+  parallel_for(shares, [&](int64_t i) { body(count * i / shares, count * (i + 1) / shares); });
 }
 
 }  // namespace systile

@@ -6,8 +6,8 @@
 
 namespace systile::ref {
 
-/// Below this many products, sharing them between cores costs more than it saves.
-inline constexpr int64_t kThreadedProducts = 1'000'000;
+/// So many products cost as much as parallel_shares's unit.
+inline constexpr int64_t kProductsInASum = 8;
 
 class ByteSums {
  public:

@@ -1,12 +1,15 @@
 // An int8 core's common Vector instructions with AVX2, sixteen lanes at a time. The lanes past the last
 // channel compute what nobody reads.
 
+#include <systile/base/parallel.h>
 #include <systile/isa/footprint.h>
 #include <systile/isa/versions.h>
 
+#include <atomic>
 #include <numeric>
 
 #include "byte_loops.h"
+#include "independence.h"
 #include "statistics.h"
 #include "strips.h"
 #include "taps.h"
@@ -138,7 +141,8 @@ std::optional<std::pair<int16_t, int16_t>> clamp_of(const Chip& chip, const isa:
        {Interval{v.low, std::min<int64_t>(v.high + 1, 0)}, {std::max<int64_t>(v.low, 0), v.high + 1}}) {
     const int16_t* entries = &chip.table_bases[table_entry(chip, levels.begin)];
     const auto first = static_cast<int16_t>(levels.begin);
-    for (int16_t i = 0; i < levels.size(); ++i)
+    const auto count = static_cast<int16_t>(levels.size());
+    for (int16_t i = 0; i < count; ++i)
       differences |= entries[i] ^ std::clamp<int16_t>(static_cast<int16_t>(first + i), least, greatest);
   }
   return differences == 0 ? std::optional(std::pair(least, greatest)) : std::nullopt;
@@ -148,21 +152,23 @@ std::optional<std::pair<int16_t, int16_t>> clamp_of(const Chip& chip, const isa:
 template <bool kVersion2>
 class Loops {
  public:
-  Loops(Chip& chip, ByteSums& sums, const isa::Vector& v, Gathering& gathering)
+  Loops(Chip& chip, ByteSums& sums, const isa::Vector& v, Interval positions, Gathering& gathering)
       : chip_(chip),
         sums_(sums),
         v_(v),
+        positions_(positions),
         gathering_(gathering),
         in_256ths_(has_taps_in_256ths(v)),
         clamp_(clamp_of(chip, v)),
         taps_(chip, v) {}
 
-  void run(int64_t group, Parameters* strips) {
+  /// Returns how many levels count as saturated.
+  int64_t run(int64_t group, const Parameters* strips) {
     constexpr std::array kRuns{&Loops::run_strips<1>, &Loops::run_strips<2>, &Loops::run_strips<3>,
                                &Loops::run_strips<4>};
     channels_ = channels_of(chip_, v_, group);
     const int64_t row = v_.accumulator_row + group * v_.window.positions();
-    (this->*kRuns.at((channels_.size() - 1) / kStripLanes))(
+    return (this->*kRuns.at((channels_.size() - 1) / kStripLanes))(
         strips, v_.use_accumulators ? sums_.row(v_.accumulator_bank, row) : nullptr);
   }
 
@@ -178,16 +184,20 @@ class Loops {
   };
 
   template <int kStrips>
-  [[SYSTILE_AVX2]] void run_strips(Parameters* strips, const uint32_t* sums) {
+  [[SYSTILE_AVX2]] int64_t run_strips(const Parameters* given, const uint32_t* sums) {
+    // A row's statistics change them, and other threads read the given ones.
+    Parameters strips[kStrips];
+    std::copy_n(given, kStrips, strips);
     const Shorts least = shorts(clamp_ ? clamp_->first : v_.low);
     const Shorts greatest = shorts(clamp_ ? clamp_->second : v_.high);
     const bool writes_whole_strips = !kVersion2 && clamp_ && channels_.size() == kStrips * kStripLanes;
-    int64_t position = 0;
-    for (Position at{0, 0}; at.row < v_.window.rows; ++at.row) {
+    int64_t count = 0;
+    int64_t position = positions_.begin;
+    for (Position at = position_at(v_.window, position); position < positions_.end; at = {at.row + 1, 0}) {
       Words saturated = words(0);
-      for (at.column = 0; at.column < v_.window.columns; ++at.column, ++position) {
+      for (; at.column < v_.window.columns && position < positions_.end; ++at.column, ++position) {
         const Operands operands = operands_at(at, position, sums);
-        if (kVersion2 && operands.statistic != nullptr) use(*operands.statistic, {strips, kStrips});
+        if (kVersion2 && operands.statistic != nullptr) use(*operands.statistic, strips);
         Shorts levels[kStrips];
 #pragma GCC unroll 4
         for (int s = 0; s < kStrips; ++s) {
@@ -200,8 +210,9 @@ class Loops {
         for (int s = 0; s < kStrips; ++s) store(levels[s], to + s * kStripLanes);
         if (!writes_whole_strips) finish(at, position);
       }
-      chip_.saturated += sum_of(saturated);
+      count += sum_of(saturated);
     }
+    return count;
   }
 
   int64_t address_in(const isa::Stream& stream, Position at, int64_t plane_step) const {
@@ -346,6 +357,7 @@ class Loops {
   Chip& chip_;
   ByteSums& sums_;
   const isa::Vector v_;
+  Interval positions_;
   Gathering& gathering_;
   bool in_256ths_;
   std::optional<std::pair<int16_t, int16_t>> clamp_;
@@ -370,8 +382,19 @@ bool run(Chip& chip, ByteSums& sums, const isa::Vector& v) {
     }
   }
   Gathering gathering(v);
-  Loops<kVersion2> loops(chip, sums, v, gathering);
-  for (int64_t group = 0; group < groups; ++group) loops.run(group, &parameters[group * strips]);
+  std::atomic<int64_t> saturated = 0;
+  const auto run_share = [&, all = parameters.data()](int64_t begin, int64_t end) {
+    Loops<kVersion2> loops(chip, sums, v, {begin, end}, gathering);
+    int64_t count = 0;
+    for (int64_t group = 0; group < groups; ++group) count += loops.run(group, all + group * strips);
+    saturated += count;
+  };
+  if (has_independent_positions(chip, v)) {
+    parallel_shares(v.window.positions(), v.window.channels * (6 + v.window.taps()), run_share);
+  } else {
+    run_share(0, v.window.positions());
+  }
+  chip.saturated += saturated;
   gathering.keep(chip);
   return true;
 }

@@ -6,6 +6,7 @@
 #include <systile/base/parallel.h>
 
 #include <cstring>
+#include <numeric>
 
 #include "addressing.h"
 #include "byte_loops.h"
@@ -89,6 +90,8 @@ struct Strip {
   int shift;
   /// What raising the activations adds to each sum.
   StripSums excess{};
+  /// The pairs outside these are zero.
+  Interval used{};
 };
 
 class Product {
@@ -112,9 +115,8 @@ class Product {
     packed_ = packed.data();
   }
 
-  int64_t products() const { return std::ssize(strips_) * kStripColumns * depth_ * m_.window.positions(); }
+  int64_t products_a_position() const { return std::ssize(strips_) * kStripColumns * depth_; }
   bool has_whole_byte_strips() const { return chip_.element_bits == 8 && width_ == kStripColumns; }
-  int64_t panels() const { return ceil_div(m_.window.positions(), kPanelRows); }
 
   void pack_weights() {
     WeightPairs* packed = packed_;
@@ -179,9 +181,23 @@ class Product {
   }
 #endif
 
+  /// Layers with few channels leave strips empty, or lay several pixels' weights along a diagonal.
+  void skip_zeros() {
+    const auto is_zero = [](const WeightPairs& pairs) {
+      return std::accumulate(pairs.values.begin(), pairs.values.end(), int16_t{0}, std::bit_or<int16_t>()) ==
+             0;
+    };
+    const WeightPairs* packed = packed_;
+    for (Strip& strip : strips_) {
+      Interval& used = strip.used = {0, pairs_};
+      while (!used.empty() && is_zero(packed[used.end - 1])) --used.end;
+      while (!used.empty() && is_zero(packed[used.begin])) ++used.begin;
+      packed += pairs_;
+    }
+  }
+
   template <typename Processor>
-  void multiply_panel(int64_t panel) const {
-    const Interval positions{panel * kPanelRows, std::min((panel + 1) * kPanelRows, m_.window.positions())};
+  void multiply_panel(Interval positions) const {
     const int16_t* patches = gather(positions);
     int64_t strip = 0;
     for (; strip + Processor::kStrips <= std::ssize(strips_); strip += Processor::kStrips) {
@@ -231,14 +247,19 @@ class Product {
   void multiply_strips(const int16_t* patches, Interval positions, int64_t first_strip) const {
     constexpr int64_t kFewRows = 2;
     const int64_t step = chip_.element_bits == 8 ? pairs_ : kExactPairs;
-    for (int64_t pair = 0; pair < pairs_; pair += step) {
+    Interval used = strips_[first_strip].used;
+    for (int s = 1; s < kStrips; ++s) {
+      const Interval more = strips_[first_strip + s].used;
+      used = {std::min(used.begin, more.begin), std::max(used.end, more.end)};
+    }
+    for (int64_t pair = used.begin; pair == used.begin || pair < used.end; pair += step) {
       const WeightPairs* weights = packed_ + first_strip * pairs_ + pair;
       const auto multiply = [&]<int64_t kRows>(StripSums(&tile)[kRows][kStrips], int64_t row) {
-        multiply_tile<Processor>(patches + (row * pairs_ + pair) * 2, weights, std::min(step, pairs_ - pair),
-                                 tile);
+        multiply_tile<Processor>(patches + (row * pairs_ + pair) * 2, weights,
+                                 std::min(step, used.end - pair), tile);
         const Interval done = Interval::sized(positions.begin + row, std::min(kRows, positions.size() - row));
         for (int s = 0; s < kStrips; ++s)
-          deposit(&tile[0][s], kStrips, strips_[first_strip + s], done, pair == 0);
+          deposit(&tile[0][s], kStrips, strips_[first_strip + s], done, pair == used.begin);
       };
       StripSums tile[kTileRows][kStrips];
       StripSums last_tile[kFewRows][kStrips];
@@ -303,25 +324,25 @@ class Product {
 
 struct Steps {
   void (*pack)(Product&);
-  void (*multiply)(const Product&, int64_t panel);
+  void (*multiply)(const Product&, Interval panel);
   bool in_bytes = false;
 };
 
 void pack_portable(Product& product) { product.pack_weights(); }
-void multiply_portable(const Product& product, int64_t panel) { product.multiply_panel<Portable>(panel); }
+void multiply_portable(const Product& product, Interval panel) { product.multiply_panel<Portable>(panel); }
 
 #ifdef SYSTILE_AVX2
 [[SYSTILE_AVX2]] void pack_avx2(Product& product) {
   product.has_whole_byte_strips() ? product.pack_whole_strips() : product.pack_weights();
 }
-[[SYSTILE_AVX2]] void multiply_avx2(const Product& product, int64_t panel) {
+[[SYSTILE_AVX2]] void multiply_avx2(const Product& product, Interval panel) {
   product.multiply_panel<Avx2>(panel);
 }
-[[SYSTILE_AVX512]] void multiply_avx512(const Product& product, int64_t panel) {
+[[SYSTILE_AVX512]] void multiply_avx512(const Product& product, Interval panel) {
   product.multiply_panel<Avx512>(panel);
 }
 void pack_bytes(Product& product) { product.pack_bytes(); }
-[[SYSTILE_AVX512]] void multiply_bytes(const Product& product, int64_t panel) {
+[[SYSTILE_AVX512]] void multiply_bytes(const Product& product, Interval panel) {
   product.multiply_panel<Avx512Bytes>(panel);
 }
 #endif
@@ -342,9 +363,12 @@ void fast_matrix(Chip& chip, ByteSums& byte_sums, const isa::Matrix& matrix, Ref
   const Steps steps = steps_for(loops, chip.element_bits);
   Product product(chip, byte_sums, matrix, steps.in_bytes);
   steps.pack(product);
-  const auto multiply = [&](int64_t panel) { steps.multiply(product, panel); };
-  if (product.products() >= kThreadedProducts) return parallel_for(product.panels(), multiply);
-  for (int64_t panel = 0; panel < product.panels(); ++panel) multiply(panel);
+  product.skip_zeros();
+  parallel_shares(matrix.window.positions(), product.products_a_position() / kProductsInASum,
+                  [&](int64_t begin, int64_t end) {
+                    for (; begin < end; begin += kPanelRows)
+                      steps.multiply(product, {begin, std::min(begin + kPanelRows, end)});
+                  });
 }
 
 }  // namespace systile::ref

@@ -36,6 +36,7 @@ class GroupLoops {
   }
 
   void run() {
+    if (v_.result == ResultMode::Transpose) return transpose();
     int64_t position = 0;
     for (int64_t row = 0; row < v_.window.rows; ++row) {
       for (int64_t column = 0; column < v_.window.columns; ++column, ++position) {
@@ -46,6 +47,28 @@ class GroupLoops {
         if (v_.taps != TapMode::None) in_256ths_ ? add_wide_taps({row, column}) : add_taps({row, column});
         if (v_.reduces == Reduction::Totals) gather_totals(position);
         if (needs_levels()) finish(position, {row, column});
+      }
+    }
+  }
+
+  /// Each tap of a position is a column of its block.
+  void transpose() {
+    const isa::Window& w = v_.window;
+    std::vector<Lanes<int16_t>> block(w.taps_x);
+    for (int64_t position = 0; position < w.positions(); ++position) {
+      const Position at = position_at(w, position);
+      for_each_tap(chip_, w, at, channels_, [&](int64_t tap, TapRun run) {
+        begin_totals();
+        const int16_t* elements = &chip_.activations[run.address];
+        for (int64_t i = 0; i < run.real.size(); ++i)
+          totals_[run.real.begin + i] += (elements[i] - v_.input_zero) * v_.weight;
+        requantise<false>({0, lanes_});
+        for (int64_t i = 0; i < lanes_; ++i) block[tap][i] = chip_.element(levels_[i]);
+      });
+      for (int64_t lane = 0; lane < lanes_; ++lane) {
+        const int64_t row = address_of(v_.output, at, lane * v_.transpose_step);
+        int16_t* to = &chip_.activations[activation_run(chip_, row, w.taps_x)];
+        for (int64_t tap = 0; tap < w.taps_x; ++tap) to[tap] = block[tap][lane];
       }
     }
   }
@@ -188,10 +211,10 @@ class GroupLoops {
     const int64_t channels = channels_.size();
     chip_.saturated += v_.counts_far ? requantise<true>({0, channels}) : requantise<false>({0, channels});
     if (lanes_ > channels) requantise<false>({channels, lanes_});
-    if (chip_.clipping != nullptr && counts()) measure_clipping();
     if (v_.reduces == Reduction::Largest)
       gathering_.add(position, *std::max_element(levels_.begin(), levels_.begin() + channels));
     if (v_.result == ResultMode::None) return;
+    if (chip_.clipping != nullptr && counts()) measure_clipping();
     if (v_.result == ResultMode::Weights) return write_weights(at);
     const int16_t* written = v_.wide_output ? write_wide(at) : write(at);
     if (v_.reduces != Reduction::Elements) return;
@@ -332,7 +355,7 @@ Interval unsaturated_levels(const Chip& chip, const isa::Vector& v) {
 }  // namespace
 
 void fast_vector(Chip& chip, const isa::Vector& vector, RefLoops loops) {
-  if (vector.result >= ResultMode::Raw && vector.result <= ResultMode::Transpose)
+  if (vector.result >= ResultMode::Raw && vector.result < ResultMode::Transpose)
     return plain_vector(chip, vector);
   const isa::Vector v = as_read(chip, vector);
   const Interval bounds = unsaturated_levels(chip, v);

@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kStripColumns = 16;
 /// Each panel arranges the weights anew, one strip at a time, so that they stay in the nearest cache.
 constexpr int64_t kPanelPositions = 64;
+constexpr int kAtOnce = 4;
 
 using StripRow = std::array<int16_t, kStripColumns>;
 /// Two consecutive weight rows, interleaved.
@@ -176,8 +177,8 @@ class Panel {
   template <typename Processor>
   void add_tile(Tile tile) {
     int64_t p = 0;
-    for (; p + 4 <= positions_.size(); p += 4, tile.elements += 4 * position_step_)
-      Processor::template add<4>(tile, &totals_[p]);
+    for (; p + kAtOnce <= positions_.size(); p += kAtOnce, tile.elements += kAtOnce * position_step_)
+      Processor::template add<kAtOnce>(tile, &totals_[p]);
     for (; p < positions_.size(); ++p, tile.elements += position_step_)
       Processor::template add<1>(tile, &totals_[p]);
   }
@@ -245,7 +246,7 @@ class Panel {
 
 void run(Panel& panel, [[maybe_unused]] RefLoops loops) {
 #ifdef SYSTILE_AVX2
-  if (loops >= RefLoops::Avx2) return run_avx2(panel);
+  if (loops != RefLoops::Portable) return run_avx2(panel);
 #endif
   panel.run<Portable>();
 }
@@ -254,15 +255,13 @@ void run(Panel& panel, [[maybe_unused]] RefLoops loops) {
 
 void fast_wide_matrix(Chip& chip, ByteSums& sums, const isa::Matrix& matrix, RefLoops loops) {
   const isa::Window& w = matrix.window;
-  const int64_t panels = ceil_div(w.positions(), kPanelPositions);
-  const auto multiply = [&](int64_t index) {
-    Panel panel(chip, sums, matrix,
-                {index * kPanelPositions, std::min((index + 1) * kPanelPositions, w.positions())});
-    run(panel, loops);
-  };
-  if (matrix.groups * chip.columns * w.taps() * w.channels * w.positions() >= kThreadedProducts)
-    return parallel_for(panels, multiply);
-  for (int64_t index = 0; index < panels; ++index) multiply(index);
+  const int64_t products = matrix.groups * chip.columns * w.taps() * w.channels;
+  parallel_shares(w.positions(), 2 * products / kProductsInASum, [&](int64_t begin, int64_t end) {
+    for (; begin < end; begin += kPanelPositions) {
+      Panel panel(chip, sums, matrix, {begin, std::min(begin + kPanelPositions, end)});
+      run(panel, loops);
+    }
+  });
 }
 
 }  // namespace systile::ref

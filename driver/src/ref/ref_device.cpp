@@ -85,16 +85,24 @@ std::span<std::byte> device_bytes(Buffer* buffer) {
   return dynamic_cast<driver::MirroredBuffer&>(*buffer).device_bytes();
 }
 
-std::vector<isa::Instruction> fetch(const Launch& launch) {
-  if (launch.code_bytes % 8 != 0) throw DeviceFault(Fault::BadArguments, {});
-  std::vector<uint64_t> code(launch.code_bytes / 8);
-  std::copy_n(device_bytes(launch.code).begin(), launch.code_bytes,
-              std::as_writable_bytes(std::span(code)).begin());
+struct Fetched {
+  std::string code;
+  std::vector<isa::Instruction> program;
+  std::vector<Order> orders;
+};
+
+Fetched fetch(std::string_view code) {
+  if (code.size() % 8 != 0) throw DeviceFault(Fault::BadArguments, {});
+  std::vector<uint64_t> words(code.size() / 8);
+  std::ranges::copy(code, reinterpret_cast<char*>(words.data()));
+  Fetched fetched{std::string(code), {}, {}};
   try {
-    return isa::decode(code);
+    fetched.program = isa::decode(words);
   } catch (const Error& error) {
     throw DeviceFault(Fault::IllegalInstruction, {}, error.what());
   }
+  fetched.orders = order_by_tokens(fetched.program);
+  return fetched;
 }
 
 class RefDevice : public Device {
@@ -125,18 +133,19 @@ class RefDevice : public Device {
     chip_.constants = device_bytes(launch.constants);
     chip_.variables = device_bytes(launch.variables);
     chip_.saturated = 0;
-    const std::span<const std::byte> code = device_bytes(launch.code).first(launch.code_bytes);
-    std::string key(reinterpret_cast<const char*>(code.data()), code.size());
-    interpret(fetch(launch), deadline, options_.check_races && !race_free_.contains(key));
-    if (options_.check_races && race_free_.size() < kMostRememberedPrograms)
-      race_free_.insert(std::move(key));
+    const std::string_view code(reinterpret_cast<const char*>(device_bytes(launch.code).data()),
+                                launch.code_bytes);
+    if (code != last_.code) last_ = fetch(code);
+    const bool checks_races = options_.check_races && !race_free_.contains(last_.code);
+    interpret(last_.program, last_.orders, deadline, checks_races);
+    if (checks_races && race_free_.size() < kMostRememberedPrograms) race_free_.insert(last_.code);
     return {.cycles = std::nullopt, .saturated = std::min<int64_t>(chip_.saturated, UINT32_MAX)};
   }
 
  private:
-  void interpret(const std::vector<isa::Instruction>& program, const Deadline& deadline, bool check_races) {
+  void interpret(std::span<const isa::Instruction> program, std::span<const Order> orders,
+                 const Deadline& deadline, bool check_races) {
     const auto begun = std::chrono::steady_clock::now();
-    const std::vector<Order> orders = order_by_tokens(program);
     std::optional<RaceChecker> races;
     if (check_races) races.emplace(chip_, program, orders);
     if (examination_ != nullptr) examination_->clippings.assign(program.size(), {});
@@ -176,6 +185,8 @@ class RefDevice : public Device {
   RefOptions options_;
   driver::Examination* examination_;
   std::optional<Launch> launch_;
+  /// Most models are one launch, which runs again and again.
+  Fetched last_;
   /// Code that has run to its end. No address depends on data, so it has no race on any other input either.
   std::unordered_set<std::string> race_free_;
 };

@@ -15,4 +15,9 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body);
 void parallel_stretches(int64_t count, int64_t cost,
                         const std::function<void(int64_t begin, int64_t end)>& body);
 
+/// The same with at most one stretch for each core. From one call to the next, a thread then tends to keep
+/// its share of the indices, and their data stays in its cache.
+void parallel_shares(int64_t count, int64_t cost,
+                     const std::function<void(int64_t begin, int64_t end)>& body);
+
 }  // namespace systile
