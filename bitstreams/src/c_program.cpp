@@ -133,7 +133,8 @@ int64_t saturation_limit(const Program& program, const Image& image) {
   int64_t watched = 0;
   for (const isa::Instruction& instruction : isa::decode(image.code)) {
     const auto* vector = std::get_if<isa::Vector>(&instruction.action);
-    if (vector != nullptr && (vector->count_low || vector->count_high))
+    if (vector != nullptr && (vector->count_low || vector->count_high) &&
+        vector->result != isa::ResultMode::None)
       watched += vector->window.positions() * vector->window.channels;
   }
   return std::min<int64_t>(watched / 1000, INT32_MAX);

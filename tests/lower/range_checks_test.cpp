@@ -98,18 +98,24 @@ TEST(RangeChecks, CoverAProgramOfVersion1) {
   EXPECT_THAT(refusal_for(load_program(folder / "program.stp"), {{picture}}), HasSubstr("'image' reaches"));
 }
 
-TEST(RangeChecks, CountOnlyFarMissesInALongNetworksLargeTensors) {
-  // The middle tensor is the mean of the input's channels, so equal channels take it beyond its range.
+/// The middle tensor is the mean of the input's channels, so equal channels take it beyond its range.
+void expect_only_far_misses_to_count(const std::string& activation) {
   const Shape shape{1, 64, 64, 64};
   Net net;
   const std::string means =
       net.node("Conv", {net.in(shape), net.constant(filled(1.0F / 64, {64, 64, 1, 1}))});
-  net.output(net.conv(means, {8, 64, 1, 1}));
+  net.output(net.conv(net.node(activation, {means}), {8, 64, 1, 1}));
   const Program program =
       compile(net.simplified(),
               {.architecture = int8_square(), .calibration = {net.sample()}, .clip = false, .tune = false})
           .program;
-  const float range = 128 * program.range_checks.at(1).step;
+  const Floats channels = floats_of(net.sample()[0]);
+  float largest = 0;
+  for (int64_t pixel = 0; pixel < 4096; ++pixel) {
+    float sum = 0;
+    for (int64_t channel = 0; channel < 64; ++channel) sum += channels[channel * 4096 + pixel];
+    largest = std::max(largest, sum / 64);
+  }
   const auto device = open_device("ref", program.architecture);
   Runner runner(program, *device, std::nullopt, OutOfRange::Report);
   const auto with_a_pixel_at = [&](float value) {
@@ -118,9 +124,45 @@ TEST(RangeChecks, CountOnlyFarMissesInALongNetworksLargeTensors) {
       sample[0].mutable_values<float>()[channel * 4096] = value;
     return runner.run(sample);
   };
-  EXPECT_EQ(with_a_pixel_at(1.4F * range).report.saturated, 0);
-  EXPECT_EQ(with_a_pixel_at(3 * range).report.saturated, 64);
+  EXPECT_EQ(with_a_pixel_at(1.4F * largest).report.saturated, 0);
+  EXPECT_EQ(with_a_pixel_at(3.5F * largest).report.saturated, 64);
   EXPECT_THAT(runner.run(Sample{filled(0.9F, shape)}).fit.spoiled, HasSubstr("'Conv1_0' reaches 0.9"));
+}
+
+TEST(RangeChecks, CountOnlyFarMissesInALongNetworksLargeTensors) {
+  for (const char* activation : {"Identity", "HardSwish"}) {
+    SCOPED_TRACE(activation);
+    expect_only_far_misses_to_count(activation);
+  }
+}
+
+TEST(RangeChecks, CountOnlyFarMissesInALongNetworksAttention) {
+  // Each query takes about the mean of the values, which is far smaller than they are.
+  const Shape shape{1, 8, 256, 32};
+  Net net;
+  const std::string queries = net.in(shape, -0.1F, 0.1F);
+  const std::string scores = net.node("MatMul", {queries, net.in({1, 8, 32, 256})});
+  const std::string weights = net.node("Softmax", {scores});
+  const std::string means = net.node("MatMul", {weights, net.in(shape)});
+  net.output(net.node("MatMul", {means, net.weights({32, 32}, 0.5F, 1)}));
+  const Program program =
+      compile(net.simplified(),
+              {.architecture = int8_square(), .calibration = {net.sample()}, .clip = false, .tune = false})
+          .program;
+  const auto check = std::ranges::find(program.range_checks, 0, &RangeCheck::layer);
+  ASSERT_NE(check, program.range_checks.end());
+  const auto device = open_device("ref", program.architecture);
+  Runner runner(program, *device, std::nullopt, OutOfRange::Report);
+  const auto with_a_channel_at = [&](float steps) {
+    Sample sample = net.sample();
+    for (int64_t key = 0; key < 256; ++key) sample[2].mutable_values<float>()[key * 32] = steps * check->step;
+    return runner.run(sample);
+  };
+  EXPECT_EQ(with_a_channel_at(200).report.saturated, 0);
+  EXPECT_EQ(with_a_channel_at(320).report.saturated, 256);
+  Sample far = net.sample();
+  far[2] = filled(0.9F, shape);
+  EXPECT_THAT(runner.run(far).fit.spoiled, HasSubstr(check->tensor + "' reaches 0."));
 }
 
 }  // namespace

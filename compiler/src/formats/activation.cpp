@@ -19,6 +19,9 @@ constexpr int32_t kKnot = 1 << isa::lane_format(NumberFormat::Int16).table_fract
 /// How far beyond the calibrated extremes a table reaches, where the output's range can still follow.
 constexpr double kHeadroom = 1.25;
 constexpr int64_t kProbes = 1024;
+/// Where near misses are spared: how far a table goes on, and the loss at an end that needs no count at all.
+constexpr double kNearMissReach = 1.5;
+constexpr double kNegligibleSteps = 8;
 
 /// The node as a ramp of its one computed input.
 std::optional<Ramp> ramp_of(const Graph& graph, const Node& node) {
@@ -194,6 +197,17 @@ TableInputs inputs_over(const Module& module, const Layer& layer, std::pair<doub
   return {spread_over(low, high, -half, half - 1), -half, half - 1};
 }
 
+/// With more entries at each end that counts, and as far apart as before if the table has room.
+TableInputs reaching_further(const Table& table) {
+  auto [low, high] = ends_of(table.inputs);
+  if (table.loses_below) low *= kNearMissReach;
+  if (table.loses_above) high *= kNearMissReach;
+  const auto half =
+      std::min(static_cast<int32_t>(std::lround((high - low) / table.inputs.quantization.scale() / 2 + 0.5)),
+               isa::lane_format(NumberFormat::Int8).table_entries / 2);
+  return {spread_over(low, high, -half, half - 1), -half, half - 1};
+}
+
 }  // namespace
 
 std::optional<Ramp> as_ramp(const Graph& graph, const Layer& layer) {
@@ -228,7 +242,8 @@ std::string is_too_curved(const Graph& graph, const Node& node) {
              : "a table would be more than one step off its 16-bit results";
 }
 
-Table tabulate(const Module& module, const Layer& layer, const std::function<const Range&()>& source_range) {
+Table tabulate(const Module& module, const Layer& layer, const std::function<const Range&()>& source_range,
+               bool spares_near_misses) {
   const Format& output = module.format(layer.output);
   Table table;
   if (const std::optional<TableInputs> exact = exact_inputs(module, layer, output)) {
@@ -239,8 +254,10 @@ Table tabulate(const Module& module, const Layer& layer, const std::function<con
                                source.quantization ? ends_of(given_levels(source)) : span_of(source_range()));
     const auto [low, high] = std::pair<float, float>(ends_of(table.inputs));
     const Tensor ends = apply(module.graph, layer, {2 * low - high, low, high, 2 * high - low});
-    table.loses_below = std::abs(ends.values<float>()[0] - ends.values<float>()[1]) > output.scale();
-    table.loses_above = std::abs(ends.values<float>()[3] - ends.values<float>()[2]) > output.scale();
+    const double negligible = output.scale() * (spares_near_misses ? kNegligibleSteps : 1);
+    table.loses_below = std::abs(ends.values<float>()[0] - ends.values<float>()[1]) > negligible;
+    table.loses_above = std::abs(ends.values<float>()[3] - ends.values<float>()[2]) > negligible;
+    if (spares_near_misses) table.inputs = reaching_further(table);
   }
   table.entries = levels_for(module.graph, layer, output.quantization, reals_on(table.inputs));
   return table;
@@ -260,8 +277,11 @@ std::optional<kernels::WideLevels> as_bent_ramp(const Module& module, const Laye
   for (int32_t shift = 0; shift <= isa::kWideFractionBits; ++shift) {
     const auto spacing = static_cast<float>(std::ldexp(fine, shift));
     std::vector<float> inputs;
-    for (float far = 255 * spacing; far < 1024 * output.scale(); far *= 1.25F)
+    float far = 255 * spacing;
+    while (far < 1024 * output.scale()) {
       inputs.insert(inputs.end(), {-far, far});
+      far *= 1.25F;
+    }
     const double negligible = std::max(1.0, std::ldexp(1, shift - 3));
     if (!std::ranges::all_of(bends(inputs), [&](double bend) { return std::abs(bend) <= negligible; }))
       continue;

@@ -13,8 +13,10 @@ std::optional<Ramp> as_ramp(const Graph& graph, const Layer& layer);
 /// Why a function of one value, which the model rounds on both sides, is no work for a table; or "".
 std::string is_too_curved(const Graph& graph, const Node& node);
 
-/// For a layer whose tensors have their formats. `source_range` is called only if it is needed.
-Table tabulate(const Module& module, const Layer& layer, const std::function<const Range&()>& source_range);
+/// For a layer whose tensors have their formats. `source_range` is called only if it is needed. An int8
+/// table that spares near misses counts only what lies far beyond the range.
+Table tabulate(const Module& module, const Layer& layer, const std::function<const Range&()>& source_range,
+               bool spares_near_misses);
 
 /// For a wide output: what to add to max(x, 0), if the activation differs from that only near zero, as GELU
 /// and SiLU do.

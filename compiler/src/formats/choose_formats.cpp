@@ -49,6 +49,8 @@ class FormatChooser {
     for (const std::string& name : layer.outputs()) settle(name, &layer);
     if (layer.op->takes_activation || layer.op->needs_wide) choose_requantizer(layer);
     const TensorPlan& output = module_.tensors.at(layer.output);
+    if (layer.op->fills_table && !output.format.is_given() && has_near_misses(layer))
+      layer.counted_reach = reach_of(layer);
     if (!layer.range_check && !output.format.is_given()) layer.range_check = output.range_check;
   }
 
@@ -152,10 +154,13 @@ class FormatChooser {
     if (ramp) {
       layer.requantizer = Requantizer(output, *ramp);
       if (!is_wide) return spare_near_misses(layer);
-      levels.counts_far = !has_spare_bits(layer.output) && !output.is_given() && has_near_misses(layer);
+      levels.counts_far =
+          !has_spare_bits(layer.output) && layer.requantizer.counts_saturation() && has_near_misses(layer);
       return layer.requantizer.widen(output, *ramp, std::move(levels));
     }
-    Table table = tabulate(module_, layer, [&]() -> const Range& { return range(layer.source); });
+    Table table = tabulate(
+        module_, layer, [&]() -> const Range& { return range(layer.source); },
+        !output.is_given() && has_near_misses(layer));
     layer.range_check = range_check(layer.source, table.inputs.quantization.scale());
     layer.requantizer = Requantizer(std::move(table));
   }
@@ -164,14 +169,18 @@ class FormatChooser {
   // board that takes far longer than the inference. Ordinary data often goes a little beyond the range of a
   // large tensor, to no harm. So there a table does the clamping, and the core counts only what lies far out.
   bool has_near_misses(const Layer& layer) const {
-    return spares_near_misses_ && layer.requantizer.counts_saturation() &&
-           element_count(module_.shape(layer.output)) >= kLargeTensor && !range(layer.output).keeps_peaks;
+    return spares_near_misses_ && element_count(module_.shape(layer.output)) >= kLargeTensor &&
+           !range(layer.output).keeps_peaks;
   }
 
   void spare_near_misses(Layer& layer) const {
-    if (!has_near_misses(layer)) return;
+    if (layer.requantizer.counts_saturation() && has_near_misses(layer))
+      layer.requantizer.clamp_by_table(reach_of(layer));
+  }
+
+  int32_t reach_of(const Layer& layer) const {
     const Range& own = range(layer.output);
-    layer.requantizer.clamp_by_table(own.low > own.min || own.high < own.max ? kClippedReach : kReach);
+    return own.low > own.min || own.high < own.max ? kClippedReach : kReach;
   }
 
   Module& module_;

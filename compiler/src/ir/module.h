@@ -96,6 +96,8 @@ struct Layer {
 
   // By choose_formats.
   Requantizer requantizer{};
+  /// Of an operator that fills the table, as in kernels::AttentionOp.
+  int32_t counted_reach = 0;
   /// If it rounds to a calibrated range.
   std::optional<RangeCheck> range_check{};
 

@@ -18,7 +18,7 @@ kernels::ImageView heads_of(const TensorView& tensor, int64_t sample, Interval h
 
 /// The value with a zero point of 0, which it lacks only if its format is the model's or another tensor's.
 Operand centred(Layouts& layouts, const std::string& name, const Order& order) {
-  const Operand given = layouts.read_contiguous(name, order);
+  Operand given = layouts.read_contiguous(name, order);
   if (given.format.zero() == 0) return given;
   const Quantization& q = given.format.quantization;
   const Operand copy{
@@ -34,6 +34,7 @@ class Attention final : public Operator {
   Attention(const Graph& graph, const Node& node)
       : Operator({node.inputs[0], node.inputs[1], node.inputs[2]}), scale_(node.real("scale", 1)) {
     symmetric = {node.inputs[0], node.inputs[2]};
+    fills_table = true;
     mask = input_at(node, 3);
     only_hides_ = !mask.empty() && only_hides(graph, mask);
   }
@@ -64,6 +65,7 @@ class Attention final : public Operator {
     kernels::AttentionOp op;
     op.step = scale_ * queries.format.scale() * keys.format.scale();
     op.has_wide_weights = layer.has_wide_weights;
+    op.counted_reach = layer.counted_reach;
     op.epilogue = Requantizer(output.format).epilogue(lowering.architecture, {values.format.scale()});
     const int64_t sharing = shape[1] / keys.view.shape[1];
     lowering.budget().expect(shape[0] * keys.view.shape[1]);

@@ -32,6 +32,8 @@ class Operator {
   bool takes_activation = false;
   bool takes_residual = false;
   bool can_return_sums = false;
+  /// Its own function takes the lanes' whole table.
+  bool fills_table = false;
   /// Without an activation, its results fit its first tensor's format.
   bool keeps_format = false;
   /// Or they fit the one that `format_after` makes of it.

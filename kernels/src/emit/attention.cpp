@@ -67,7 +67,7 @@ class AttentionEmitter final : public PartEmitter {
   static Exponentials::Spec exponentials_for(const AttentionOp& op) {
     const int64_t keys = op.keys.channels;
     // A weighted sum of values must fit the requantising multiplier.
-    const double peak = std::min<double>(INT8_MAX, (1 << 24) / (129 * keys));
+    const auto peak = static_cast<double>(std::min<int64_t>(INT8_MAX, (1 << 24) / (129 * keys)));
     return {op.step, 128.5 * 128 * static_cast<double>(op.input.channels), 0, keys, op.has_wide_weights,
             peak};
   }
@@ -221,8 +221,17 @@ class AttentionEmitter final : public PartEmitter {
     mean.accumulator_bank = half.bank;
     mean.statistic_row = statistic_row(half);
     mean.window = {output.channels, output.width, output.height};
-    write_pixels(mean, output);
     plain_parameters_.give_to(mean);
+    if (op_.counted_reach != 0 && !mean.wide_output) {
+      // The exponentials fill the table, so it cannot do the clamping.
+      isa::Vector count = mean;
+      count.result = isa::ResultMode::None;
+      count.low = -op_.counted_reach;
+      count.high = op_.counted_reach - 1;
+      machine_.queue.push(count);
+      mean.counts_far = true;
+    }
+    write_pixels(mean, output);
     machine_.queue.push(mean);
   }
 

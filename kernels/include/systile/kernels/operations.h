@@ -236,6 +236,8 @@ struct AttentionOp {
   bool has_wide_weights = false;
   /// It has one scale, no bias and no table.
   Epilogue epilogue;
+  /// If not 0, a narrow output counts as saturated only this far from level 0. That takes one more pass.
+  int32_t counted_reach = 0;
 };
 
 using Operation = std::variant<MatrixOp, VectorOp, TransposeOp, RowOp, AttentionOp>;
