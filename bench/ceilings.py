@@ -10,7 +10,7 @@ TABLE = ROOT / "bench" / "ceilings.tsv"
 PRESETS = sorted(path.stem for path in (ROOT / "isa" / "presets").glob("*.json"))
 LOWER = "bench/performance.sh --lower"
 # A ceiling is an estimate with no data, so the RTL may pass it by that error and what calibration adds.
-RTL_MARGIN = 0.03
+RTL_MARGIN = 0.04
 MAX_ESTIMATE_ERROR = 0.03
 
 

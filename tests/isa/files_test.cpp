@@ -153,6 +153,7 @@ Program small_program() {
           {input.name},
           {},
           {},
+          {},
           {}};
 }
 

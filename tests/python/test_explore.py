@@ -49,7 +49,7 @@ def test_a_rate_out_of_reach_names_the_fastest():
 def test_a_rate_that_calibration_loses_is_not_blamed_on_another_design():
     def trials(architectures, with_samples):
         refusals = ["too wide" if json.loads(text)["format"] == "int16" else "" for text in architectures]
-        return [(1_500_000 if with_samples else 1000, 1, 0, None, refusal) for refusal in refusals]
+        return [(1_500_000 if with_samples else 1000, 1, 0, None, refusal, 0.0) for refusal in refusals]
 
     with pytest.raises(systile.Error, match=r"1000 a second once it is calibrated.* reaches 100\. "):
         _core.explore([], ["XC7Z020"], (1000, 150), True, trials)

@@ -89,7 +89,8 @@ class OrdinaryFiles(WorkspaceTest):
         ]
 
         def classes(text):
-            return self.succeed(*words, self.space.write("labels.txt", text)).stdout.split("Ran 1")[0]
+            lines = self.succeed(*words, self.space.write("labels.txt", text)).stdout.splitlines()
+            return [line for line in lines if " ms" not in line]
 
         for text in (SAVED_AS["with both"](labels), labels.replace(b"\n", b" \n") + b" \n"):
             self.assertEqual(classes(text), classes(labels))

@@ -226,7 +226,7 @@ TEST_F(OnABoard, SelfTestPassesAGoodBoardAndFailsABadOne) {
 TEST_F(OnABoard, SelfTestFailsAClockAboveTheOneThatMetTiming) {
   flash("fast-clock");
   const Outcome outcome = systile({"selftest", "--device", "xrt", "--json"});
-  EXPECT_THAT(outcome, FailsWith("failed 1 of 7 checks"));
+  EXPECT_THAT(outcome, FailsWith("failed 1 of 10 checks"));
   EXPECT_EQ(json::parse(outcome.out)["passed"], false);
   EXPECT_THAT(outcome.out, HasSubstr("above the 273 MHz that met timing"));
 }
