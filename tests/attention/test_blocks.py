@@ -7,6 +7,8 @@ import onnxruntime
 import pytest
 from attention.blocks import Block, decibels, gelu, with_memories
 
+import systile
+
 
 def in_float(net):
     return onnxruntime.InferenceSession("net.onnx").run(None, net.feed)[0]
@@ -106,6 +108,25 @@ def test_outlier_channels_move_into_the_weights():
     net = Block()
     got = net.run(encoder(net, 24, 2, 16, "pre", outliers=60), min_sqnr=26)
     assert decibels(got, in_float(net)) > 29
+
+
+def test_a_channel_that_training_switched_off_costs_nothing():
+    def cycles(gain):
+        net = Block()
+        x = linear(net, encoder(net, 24, 2, 16, "post"), 32, 32)
+        gains = np.float32([gain] + [1] * 31)
+        got = net.run(net.LayerNormalization(x, gains, 0 * gains), min_sqnr=20, devices=["ref"])
+        assert decibels(got, in_float(net)) > 20
+        return net.program.stats.cycles
+
+    assert cycles(1e-8) == cycles(1)
+
+
+def test_no_layer_of_a_chain_is_shown_as_faster_than_the_array():
+    net = Block()
+    net.save(encoder(net, 128, 6, 32, "post"))
+    layers = systile.estimate("net.onnx", arch="kv260").layers
+    assert 0.8 < max(layer.utilization for layer in layers) <= 1
 
 
 def outlying_token(net, activation):

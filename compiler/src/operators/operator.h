@@ -112,6 +112,7 @@ std::span<const Rule> sampling_rules();
 /// Null if the operator only runs on the host.
 const Rule* find_rule(const std::string& op);
 bool has_role(const Node& node, Role role);
+inline bool normalises(const Node& node) { return has_role(node, Role::Row) && node.op != "Softmax"; }
 
 /// The operator of a layer that is only an activation of that value.
 OperatorPointer activation_of(const std::string& source);

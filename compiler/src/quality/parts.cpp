@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "ir/uses.h"
+#include "operators/operator.h"
 #include "simplify/movement.h"
 
 namespace systile::quality {
@@ -30,6 +31,8 @@ struct Origin {
   PartKind kind = PartKind::Real;
   int32_t first_label = 0;
   int32_t channels = 1;
+  /// Its channels are one vector, of which training may have switched some off by their gains.
+  bool is_normalised = false;
 };
 
 struct Moments {
@@ -49,9 +52,22 @@ struct Moments {
 
 bool only_converts(const Node& node) { return node.op == "QuantizeLinear" || node.op == "DequantizeLinear"; }
 
+/// The values that follow a normalisation with no product between.
+std::unordered_set<std::string> find_normalised(const Graph& graph) {
+  std::unordered_set<std::string> found;
+  const auto is_found = [&](const std::string& name) { return found.contains(name); };
+  for (const Node& node : graph.nodes) {
+    if (ir::normalises(node) ||
+        (!ir::has_role(node, ir::Role::Array) && std::ranges::any_of(node.inputs, is_found)))
+      found.insert(node.outputs[0]);
+  }
+  return found;
+}
+
 class Tracer {
  public:
-  Tracer(const Graph& graph, const Ranges& ranges) : graph_(graph), ranges_(ranges), uses_(graph) {}
+  Tracer(const Graph& graph, const Ranges& ranges)
+      : graph_(graph), ranges_(ranges), uses_(graph), normalised_(find_normalised(graph)) {}
 
   /// Each element's label, for channels that lie on that axis; -1 is the last.
   Tensor trace(const std::string& output, int64_t axis) {
@@ -122,6 +138,7 @@ class Tracer {
     if (const auto found = labels_.find(name); found != labels_.end()) return found->second;
     const Shape& shape = graph_.values.at(name).shape;
     Origin origin{kind_of(name), origins.empty() ? 0 : origins.back().first_label + origins.back().channels};
+    origin.is_normalised = normalised_.contains(name);
     int64_t run = 1;
     if (origin.kind == PartKind::Real && shape.size() >= 2) {
       const auto axis = (axis_ < 0 ? shape.end() : shape.begin()) + axis_;
@@ -138,6 +155,7 @@ class Tracer {
   const Graph& graph_;
   const Ranges& ranges_;
   ir::Uses uses_;
+  std::unordered_set<std::string> normalised_;
   int64_t axis_ = 0;
   std::unordered_map<std::string, Tensor> labels_;
 };
@@ -162,10 +180,12 @@ std::vector<double> magnitudes_of(const std::vector<Origin>& origins, std::span<
       squares += channel.squares;
       count += channel.count;
     }
+    const double whole = std::sqrt(squares / std::max(count, 1.0));
+    const double dead = origin.is_normalised ? std::ldexp(whole, -kFloatOctaves) : 0;
     for (const Moments& channel : own) {
-      const bool is_known =
-          channel.nonzero >= std::max<double>(kLeastEvidence, channel.count / 2) && channel.deviation() > 0;
-      const double magnitude = is_known ? channel.deviation() : std::sqrt(squares / std::max(count, 1.0));
+      const bool is_known = channel.nonzero >= std::max<double>(kLeastEvidence, channel.count / 2) &&
+                            channel.deviation() > dead;
+      const double magnitude = is_known ? channel.deviation() : whole;
       magnitudes.push_back(origin.kind == PartKind::Real ? magnitude : 0);
     }
   }

@@ -126,9 +126,8 @@ void refuse_empty_ranges(const Graph& graph, const Ranges& ranges, const Program
 }
 
 bool is_transformer(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op == "ScaledAttention" || (ir::has_role(node, ir::Role::Row) && node.op != "Softmax");
-  });
+  return std::ranges::any_of(
+      graph.nodes, [](const Node& node) { return node.op == "ScaledAttention" || ir::normalises(node); });
 }
 
 /// The normalisations that no product follows. The host can take those without another launch, and then keeps
@@ -140,7 +139,7 @@ std::optional<Remedies> with_last_rows_on_host(const Graph& graph, Remedies reme
     const auto feeds = [&](const std::string& name) { return feeds_product.contains(name); };
     if (ir::has_role(*node, ir::Role::Array) || std::ranges::any_of(node->outputs, feeds)) {
       feeds_product.insert(node->inputs.begin(), node->inputs.end());
-    } else if (ir::has_role(*node, ir::Role::Row) && node->op != "Softmax") {
+    } else if (ir::normalises(*node)) {
       remedies.on_host.try_emplace(node->name, "its channels are too unlike to share a scale");
     }
   }

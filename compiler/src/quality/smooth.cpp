@@ -201,8 +201,7 @@ class Smoother {
 
   /// Nothing unless the node is a normalisation that only these products read.
   std::optional<RatedMap> map_within(const Node& node, const MapChooser& chooser) const {
-    if (!ir::has_role(node, ir::Role::Row) || node.op == "Softmax" ||
-        ir::computed_inputs(graph_, node).size() != 1 ||
+    if (!ir::normalises(node) || ir::computed_inputs(graph_, node).size() != 1 ||
         !ir::find_rule(node.op)->unsupported(graph_, node).empty()) {
       return std::nullopt;
     }

@@ -37,15 +37,24 @@ std::string bound_of(const Totals& totals, int64_t cycles, const Architecture& a
   return most == memory_cycles(totals, architecture) ? "memory" : "vector";
 }
 
-/// Layers that take turns share their cycles as their busiest engines do.
+/// Layers that take turns each get their time on the array. They share the rest by what else they wait for.
 void charge(Program& program, const std::map<int32_t, Totals>& layers, int64_t cycles) {
-  double all = 0;
-  for (const auto& layer : layers) all += busiest(layer.second, program.architecture);
+  const auto beside_array = [&](const Totals& totals) {
+    return busiest(totals, program.architecture) - totals.of(isa::Engine::Matrix) + 1;
+  };
+  double all_on_array = 0;
+  double all_beside = 0;
+  for (const auto& layer : layers) {
+    all_on_array += layer.second.of(isa::Engine::Matrix);
+    all_beside += beside_array(layer.second);
+  }
+  const double rest = std::max(static_cast<double>(cycles) - all_on_array, 0.0);
   double so_far = 0;
   int64_t charged = 0;
   for (const auto& [index, totals] : layers) {
-    so_far += busiest(totals, program.architecture);
-    const int64_t end = std::llround(static_cast<double>(cycles) * (so_far / all));
+    so_far += totals.of(isa::Engine::Matrix) + rest * beside_array(totals) / all_beside;
+    const int64_t end =
+        so_far > 0 ? std::llround(static_cast<double>(cycles) * (so_far / (all_on_array + rest))) : 0;
     LayerStats& layer = program.layers[index];
     layer.cycles += end - std::exchange(charged, end);
     layer.dram_bytes += std::llround(totals.dram_bytes);
