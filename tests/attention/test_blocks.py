@@ -110,6 +110,25 @@ def test_outlier_channels_move_into_the_weights():
     assert decibels(got, in_float(net)) > 29
 
 
+def test_a_channel_that_slept_through_calibration_has_room_to_wake():
+    net = Block()
+
+    def spikes(channels):
+        x = net.normal(256, 256) / 10
+        x[channels, channels] = 5
+        x[::50, 0] = 100
+        return x
+
+    ones = np.ones(32, np.float32)
+    hidden = net.Gelu(net.MatMul(net.input(spikes(range(64, 256))), np.eye(256, dtype=np.float32)))
+    result = net.Add(linear(net, hidden, 256, 32), net.normal(32) / 2)
+    net.run(net.LayerNormalization(result, ones, 0 * ones), min_sqnr=18, devices=["ref"])
+    assert "Equalise" in {layer.op for layer in net.program.layers}
+    net.feed = {name: spikes(range(256)) for name in net.feed}
+    (got,) = systile.InferenceSession(net.program, device="ref").run(None, net.feed)
+    assert decibels(got[1:50], in_float(net)[1:50]) > 19
+
+
 def test_a_channel_that_training_switched_off_costs_nothing():
     def cycles(gain):
         net = Block()

@@ -12,13 +12,43 @@ namespace {
 constexpr std::array<std::pair<double, double>, 6> kPowers{
     {{0, 0}, {0.25, 0}, {0.25, 0.25}, {0.5, 0}, {0.5, 0.5}, {0.75, 0.25}}};
 
-/// A channel that the samples hardly woke may wake on other data, so none counts as far below the usual.
+/// Channels whose peaks are usually this many deviations out fire rarely, as those after a GELU do.
+constexpr double kRareDeviations = 6;
+/// Of those, only the few above this quantile are outliers. Other data may take any of the rest as far.
+constexpr double kOrdinaryShare = 0.99;
+
+double quantile(std::vector<double> values, double share) {
+  const auto place = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
+/// None counts as far below the usual.
 std::vector<double> raised(std::vector<double> values) {
-  std::vector<double> sorted = values;
-  std::ranges::nth_element(sorted, sorted.begin() + std::ssize(sorted) / 2);
-  const double least = std::max({sorted[sorted.size() / 2] / 2, std::ranges::max(values) / 4096, 1e-20});
+  const double least = std::max({quantile(values, 0.5) / 2, std::ranges::max(values) / 4096, 1e-20});
   for (double& value : values) value = std::max(value, least);
   return values;
+}
+
+/// With the extremes that other data may reach, since a channel that the samples hardly woke may wake there.
+std::vector<ChannelStatistics> foreseen(std::span<const ChannelStatistics> seen) {
+  std::vector<ChannelStatistics> channels(seen.begin(), seen.end());
+  std::vector<double> above;
+  std::vector<double> below;
+  std::vector<double> peaks;
+  for (const ChannelStatistics& channel : channels) {
+    const double peak = std::max(above.emplace_back(channel.max - channel.mean),
+                                 below.emplace_back(channel.mean - channel.min));
+    peaks.push_back(peak / (std::sqrt(channel.variance) + 1e-20));
+  }
+  if (quantile(peaks, 0.5) < kRareDeviations) return channels;
+  const auto up = static_cast<float>(quantile(above, kOrdinaryShare));
+  const auto down = static_cast<float>(quantile(below, kOrdinaryShare));
+  for (ChannelStatistics& channel : channels) {
+    channel.max = std::max(channel.max, channel.mean + up);
+    channel.min = std::min(channel.min, channel.mean - down);
+  }
+  return channels;
 }
 
 }  // namespace
@@ -59,12 +89,14 @@ double MapChooser::noise(std::span<const ChannelStatistics> channels, const Chan
   return total;
 }
 
-double MapChooser::noise_without_map(std::span<const ChannelStatistics> channels) const {
+double MapChooser::noise_without_map(std::span<const ChannelStatistics> seen) const {
+  const std::vector<ChannelStatistics> channels = foreseen(seen);
   return noise(channels, {std::vector(channels.size(), 1.0), std::vector(channels.size(), 0.0)});
 }
 
-RatedMap MapChooser::best(std::span<const ChannelStatistics> channels, bool may_shift, int64_t period,
+RatedMap MapChooser::best(std::span<const ChannelStatistics> seen, bool may_shift, int64_t period,
                           int64_t sharing) const {
+  const std::vector<ChannelStatistics> channels = foreseen(seen);
   ChannelMap map{std::vector<double>(channels.size()), {}};
   std::vector<double> spreads;
   std::vector<double> sizes(channels.size());

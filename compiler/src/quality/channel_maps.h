@@ -23,10 +23,10 @@ class MapChooser {
   /// Each of the weights is a matrix with a row for each channel. It borrows them.
   explicit MapChooser(std::vector<const Tensor*> weights);
 
-  double noise_without_map(std::span<const ChannelStatistics> channels) const;
+  double noise_without_map(std::span<const ChannelStatistics> seen) const;
   /// The least noisy of a few ways to share the channels' imbalance with the weights. Channels that lie
   /// `period` apart within a run of `period * sharing` get one scale; their statistics must be equal.
-  RatedMap best(std::span<const ChannelStatistics> channels, bool may_shift, int64_t period = 1,
+  RatedMap best(std::span<const ChannelStatistics> seen, bool may_shift, int64_t period = 1,
                 int64_t sharing = 1) const;
 
  private:
