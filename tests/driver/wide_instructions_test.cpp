@@ -353,6 +353,19 @@ TEST_P(WideByHand, TakesASoftmaxInThreePasses) {
   }
 }
 
+TEST_P(WideByHand, AReciprocalTooSmallForItsShiftGivesZero) {
+  wide_activations(0, {20'000});
+  bias_and_scale();
+  isa::Vector pass = wide_over({});
+  pass.gain = 120'000;
+  pass.gain_shift = 55;
+  queue_.push(only_keeping(pass, Reduction::Totals, Statistic::Reciprocal));
+  isa::Vector divide = wide_over({});
+  divide.uses_scale = true;
+  queue_.push(divide);
+  EXPECT_EQ(run_wide(1), Ints{0});
+}
+
 TEST_P(WideByHand, AnOffsetStandsInForANarrowZeroAndAWideTablesIndex) {
   wide_activations(0, {640, 700});
   activations(10, {3, 5});

@@ -184,6 +184,28 @@ TEST_P(Capacity, ALoadGivesNoTokenWhileItsLastWordWaitsForTheWritePort) {
   EXPECT_EQ(difference(job_of(program), *ref_, *rtl_), "");
 }
 
+TEST_P(Capacity, ALoadOfWeightsWaitsWhileTheLanesWriteOthers) {
+  constexpr int64_t kRows = 64;
+  constexpr int64_t kHogs = 8;
+  const isa::Vector hog{.result = isa::ResultMode::Weights,
+                        .output = {kRows * a_.columns, a_.columns},
+                        .window = {.columns = kRows},
+                        .second = {}};
+  Program program{{load_constants(0, 0, kRows)},
+                  {load_constants(0, 0, 16 * a_.columns, isa::ChipMemory::Parameters)}};
+  for (int64_t i = 0; i < kHogs; ++i) program.push_back({hog, {i == 0 ? 2 : 0}});
+  program.push_back({load_constants(0, 0, kRows * a_.columns, isa::ChipMemory::Weights), {2}});
+  program.push_back({isa::Matrix{.window = {.channels = kRows}}, {3}});
+  const isa::Vector sums{.result = isa::ResultMode::Raw,
+                         .use_accumulators = true,
+                         .output = {100},
+                         .window = {.channels = a_.columns},
+                         .second = {}};
+  program.push_back({sums, {0, 1}});
+  program.push_back({isa::Store{{0, 100, a_.columns}}, {0, 0, kHogs + 1}});
+  EXPECT_EQ(difference(job_of(program), *ref_, *rtl_), "");
+}
+
 TEST_P(Capacity, ALoopRunsItsLargestCount) {
   isa::InstructionQueue queue(a_);
   queue.push(load_constants(0, 0, 64));
