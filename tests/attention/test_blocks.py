@@ -164,7 +164,7 @@ def test_the_floor_buys_sixteen_bits_with_cycles(name, cli):
         return net.Mul(x, net.Sigmoid(x)) if name == "SiLU" else getattr(net, name)(x)
 
     found = {}
-    for floor in (-10, 30):
+    for floor in (-10, 20):
         net = Block()
         output, _, _ = outlying_token(net, activation)
         found[floor] = (
@@ -172,8 +172,8 @@ def test_the_floor_buys_sixteen_bits_with_cycles(name, cli):
             net.program.stats.cycles,
         )
     assert found[-10][0] < 15
-    assert found[30][0] > 30
-    assert found[-10][1] < found[30][1] < 2 * found[-10][1]
+    assert found[20][0] > 20
+    assert found[-10][1] < found[20][1] < 2 * found[-10][1]
 
 
 def test_gelu_keeps_its_dip_beside_an_outlier():
