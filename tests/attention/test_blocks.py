@@ -129,6 +129,16 @@ def test_a_channel_that_slept_through_calibration_has_room_to_wake():
     assert decibels(got[1:50], in_float(net)[1:50]) > 19
 
 
+def test_outliers_on_both_sides_of_a_product_go_into_sixteen_bits():
+    net = Block()
+    x, weights = net.normal(1024, 256), net.normal(256, 1024) / 4
+    x[:, 0], x[0, 0], weights[0, 0] = -1, 4, 15
+    gains = np.float32([15] + [1] * 1023)
+    hidden = net.Relu(net.MatMul(net.input(x), np.diag(np.float32([30] + [1] * 255))))
+    output = net.LayerNormalization(net.MatMul(hidden, weights), gains, 0 * gains)
+    assert decibels(net.run(output, min_sqnr=24, devices=["ref"]), in_float(net)) > 26
+
+
 def test_a_channel_that_training_switched_off_costs_nothing():
     def cycles(gain):
         net = Block()

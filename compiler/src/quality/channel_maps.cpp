@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 namespace systile::quality {
 namespace {
@@ -16,6 +17,8 @@ constexpr std::array<std::pair<double, double>, 6> kPowers{
 constexpr double kRareDeviations = 6;
 /// Of those, only the few above this quantile are outliers. Other data may take any of the rest as far.
 constexpr double kOrdinaryShare = 0.99;
+/// A product that reads 16 bits takes twice as long, and must divide its worst result's noise by this.
+constexpr double kLeastGainOfWide = 32;
 
 double quantile(std::vector<double> values, double share) {
   const auto place = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size() - 1));
@@ -64,19 +67,12 @@ MapChooser::MapChooser(std::vector<const Tensor*> weights)
   }
 }
 
-double MapChooser::noise(std::span<const ChannelStatistics> channels, const ChannelMap& map) const {
-  double low = 0;
-  double high = 0;
-  double weight_squares = 0;
+std::vector<double> MapChooser::weight_noises(std::span<const ChannelStatistics> channels,
+                                              const ChannelMap& map) const {
   double variance = 0;
-  for (size_t c = 0; c < channels.size(); ++c) {
-    const double scale = map.scales[c];
-    low = std::min(low, (channels[c].min - map.shifts[c]) / scale);
-    high = std::max(high, (channels[c].max - map.shifts[c]) / scale);
-    weight_squares += squares_[c] * scale * scale;
-    variance += channels[c].variance / (scale * scale);
-  }
-  double total = std::pow((high - low) / 2, 2) * weight_squares;
+  for (size_t c = 0; c < channels.size(); ++c)
+    variance += channels[c].variance / (map.scales[c] * map.scales[c]);
+  std::vector<double> noises;
   for (const Tensor* matrix : weights_) {
     std::vector<float> largest(matrix->shape()[1]);
     const float* weight = matrix->values<float>().data();
@@ -84,9 +80,23 @@ double MapChooser::noise(std::span<const ChannelStatistics> channels, const Chan
       const auto factor = static_cast<float>(scale);
       for (float& most : largest) most = std::max(most, std::abs(*weight++) * factor);
     }
-    for (const double most : largest) total += most * most * variance;
+    for (const double most : largest) noises.push_back(most * most * variance);
   }
-  return total;
+  return noises;
+}
+
+double MapChooser::noise(std::span<const ChannelStatistics> channels, const ChannelMap& map) const {
+  double low = 0;
+  double high = 0;
+  double weight_squares = 0;
+  for (size_t c = 0; c < channels.size(); ++c) {
+    const double scale = map.scales[c];
+    low = std::min(low, (channels[c].min - map.shifts[c]) / scale);
+    high = std::max(high, (channels[c].max - map.shifts[c]) / scale);
+    weight_squares += squares_[c] * scale * scale;
+  }
+  const std::vector<double> noises = weight_noises(channels, map);
+  return std::accumulate(noises.begin(), noises.end(), std::pow((high - low) / 2, 2) * weight_squares);
 }
 
 double MapChooser::noise_without_map(std::span<const ChannelStatistics> seen) const {
@@ -117,6 +127,23 @@ RatedMap MapChooser::best(std::span<const ChannelStatistics> seen, bool may_shif
     if (const double found = noise(channels, map); !best || found < best->noise) best = {map, found};
   }
   return best.value();
+}
+
+std::optional<ChannelMap> MapChooser::sparing_weights(std::span<const ChannelStatistics> channels,
+                                                      const ChannelMap& other) const {
+  std::vector<double> largest(channels.size());
+  for (const Tensor* matrix : weights_) {
+    const int64_t width = matrix->shape()[1];
+    for (size_t c = 0; c < largest.size(); ++c) {
+      for (const float weight : matrix->values<float>().subspan(c * width, width))
+        largest[c] = std::max<double>(largest[c], std::abs(weight));
+    }
+  }
+  const double ordinary = quantile(largest, kOrdinaryShare) + 1e-20;
+  ChannelMap map{{}, std::vector(channels.size(), 0.0)};
+  for (const double weight : largest) map.scales.push_back(ordinary / std::max(weight, ordinary));
+  const auto worst = [&](const ChannelMap& each) { return std::ranges::max(weight_noises(channels, each)); };
+  return kLeastGainOfWide * worst(map) < worst(other) ? std::optional(std::move(map)) : std::nullopt;
 }
 
 }  // namespace systile::quality

@@ -28,9 +28,15 @@ class MapChooser {
   /// `period` apart within a run of `period * sharing` get one scale; their statistics must be equal.
   RatedMap best(std::span<const ChannelStatistics> seen, bool may_shift, int64_t period = 1,
                 int64_t sharing = 1) const;
+  /// One that moves the weights' own outliers into activations of 16 bits, if `other` leaves some result far
+  /// noisier. That is so where a channel has outliers on both sides of the product.
+  std::optional<ChannelMap> sparing_weights(std::span<const ChannelStatistics> channels,
+                                            const ChannelMap& other) const;
 
  private:
   double noise(std::span<const ChannelStatistics> channels, const ChannelMap& map) const;
+  /// What rounding the weights adds to each result.
+  std::vector<double> weight_noises(std::span<const ChannelStatistics> channels, const ChannelMap& map) const;
 
   std::vector<const Tensor*> weights_;
   /// For each channel, the sum of its weights' squares.

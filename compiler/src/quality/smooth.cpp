@@ -255,7 +255,10 @@ class Smoother {
     const double plain = chooser.noise_without_map(channels);
     const std::optional<RatedMap> within = is_private ? map_within(node, chooser) : std::nullopt;
     const RatedMap apart = chooser.best(channels, true);
-    if (apart.noise * kLeastGainOfNode < std::min(plain, within ? within->noise : plain)) {
+    if (const std::optional<ChannelMap> sparing = chooser.sparing_weights(channels, apart.map)) {
+      add_map_node(name, *sparing, readers);
+      for (const Node* reader : readers) remedies_.wide_inputs.insert(reader->name);
+    } else if (apart.noise * kLeastGainOfNode < std::min(plain, within ? within->noise : plain)) {
       add_map_node(name, apart.map, readers);
     } else if (within && within->noise * kLeastGain < plain) {
       apply(node, within->map);
