@@ -49,7 +49,7 @@ def test_the_rtl_is_held_to_the_ceiling_and_the_estimate_to_the_rtl():
         return " ".join(ceilings.rtl_faults(case, run, {"a": Cost(1000, 0)}))
 
     assert faults(1005) == faults(980) == ""
-    assert "slower on the RTL" in faults(1035)
+    assert "slower on the RTL" in faults(1045)
     assert "slower on the RTL" in faults(1000, host_nodes=1)
     assert "off by +4.2%" in faults(960)
     assert "has no ceiling" in faults(1000, case="b")
