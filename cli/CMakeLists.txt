@@ -14,5 +14,6 @@ target_include_directories(systile PRIVATE src)
 target_compile_definitions(systile PRIVATE SYSTILE_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and the parser alone takes twice as long to compile at -O2.
 target_compile_options(systile PRIVATE -O1)
+systile_precompile(systile <nlohmann/json.hpp>)
 target_link_libraries(systile PRIVATE ${libraries} systile_session CLI11::CLI11 nlohmann_json::nlohmann_json)
 install(TARGETS systile)

@@ -21,8 +21,6 @@ else()
 endif()
 
 set(hot_targets systile_base systile_isa systile_host systile_driver systile_kernels systile_compiler)
-set(common_headers <fmt/format.h> <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
-    <optional> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
 
 function(systile_instrument folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
@@ -41,9 +39,6 @@ function(systile_instrument folder)
       target_compile_options(${target} PRIVATE "SHELL:-O1 -mllvm -fast-isel")
     else()
       target_compile_options(${target} PRIVATE -O0)
-    endif()
-    if(target IN_LIST hot_targets OR target STREQUAL "systile")
-      target_precompile_headers(${target} PRIVATE ${common_headers})
     endif()
   endforeach()
   get_directory_property(folders DIRECTORY "${folder}" SUBDIRECTORIES)

@@ -12,8 +12,12 @@ endif()
 
 find_program(SYSTILE_CCACHE ccache)
 if(SYSTILE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER
-      "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${SYSTILE_CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}")
+  # Or it keeps nothing that uses a precompiled header. Clang's are not valid in another folder.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    list(APPEND CMAKE_CXX_COMPILER_LAUNCHER CCACHE_SLOPPINESS=pch_defines,time_macros)
+  endif()
+  list(APPEND CMAKE_CXX_COMPILER_LAUNCHER "${SYSTILE_CCACHE}")
 endif()
 
 # No fused multiply-add: a program's bytes must not depend on the processor that compiled it.
@@ -35,6 +39,16 @@ function(systile_find_onnx)
   endif()
 endfunction()
 
+# Parses the common headers, and any given ones, once for a target that has enough sources to gain by it.
+function(systile_precompile target)
+  get_target_property(sources ${target} SOURCES)
+  list(LENGTH sources count)
+  if(count GREATER_EQUAL 5)
+    target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <chrono> <cmath> <filesystem> <functional>
+      <map> <memory> <numeric> <optional> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector> ${ARGN})
+  endif()
+endfunction()
+
 # Defines systile_<name> from the folder's src/, with its public headers under include/.
 function(systile_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -44,4 +58,5 @@ function(systile_library name)
   target_include_directories(systile_${name}
     PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
     PRIVATE src)
+  systile_precompile(systile_${name})
 endfunction()

@@ -217,6 +217,6 @@ configure_python() {
   install_packages "${python_packages[@]}"
   environment=$(python_environment "${python_requirements[@]}") || exit
   cmake --preset default --log-level=WARNING -DSYSTILE_PYTHON=ON "-DPython_EXECUTABLE=$environment/bin/python" \
-    -B "$1" >/dev/null || exit
+    -B "$@" >/dev/null || exit
   echo "$environment"
 }

@@ -10,8 +10,8 @@ require_verilator
 install_onnxruntime_headers
 environment=$(python_environment "${lint_requirements[@]}")
 export PATH=$environment/bin:$PATH
-# A folder of its own lets the linters run beside a build.
-configure_python build/lint >/dev/null
+# A folder of its own lets the linters run beside a build. With no precompiled headers, they notice a missing include.
+configure_python build/lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
 root=$PWD
 cd "$caller"
 PYTHONPATH=$root/scripts/synth exec python3 "$root/scripts/lint" "$@"

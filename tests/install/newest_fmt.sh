@@ -7,7 +7,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 command -v micromamba >/dev/null || die "this check needs micromamba, to install conda-forge's fmt"
 install_packages "${build_packages[@]}" "${test_packages[@]}"
 micromamba create --quiet --yes --no-deps --prefix "$work/fmt" --channel conda-forge fmt >/dev/null
-cmake -S . -B "$work/build" -G Ninja --log-level=WARNING "-Dfmt_DIR=$work/fmt/lib/cmake/fmt" >/dev/null
+cmake -S . -B "$work/build" -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+  "-Dfmt_DIR=$work/fmt/lib/cmake/fmt" >/dev/null
 cd "$work/build"
 ninja -t commands -s compiler/generated/schema_generated.h | sh
 python3 -c 'import json
