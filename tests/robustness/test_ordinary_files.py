@@ -90,7 +90,7 @@ class OrdinaryFiles(WorkspaceTest):
 
         def classes(text):
             lines = self.succeed(*words, self.space.write("labels.txt", text)).stdout.splitlines()
-            return [line for line in lines if " ms" not in line]
+            return [line for line in lines if " ms" not in line and "bottleneck" not in line]
 
         for text in (SAVED_AS["with both"](labels), labels.replace(b"\n", b" \n") + b" \n"):
             self.assertEqual(classes(text), classes(labels))
